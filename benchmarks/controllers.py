@@ -71,10 +71,10 @@ def plain_unrolling(path, limit):
     """The exact formula with every word at its full width, as a bounded model checker would write it."""
     from bmc.controller.options import ControllerOptions
     from bmc.controller.read import read
-    from bmc.engines.solver import smtlib
+    from bmc.engines.solvers.smt import smtlib
     from bmc.source import Inputs, Source
+    from encoders.controller.integers import BitVectors
     from encoders.controller.queries import error_query
-    from encoders.controller.symbolic import BitVectors
 
     datapath = read(Inputs((Source.load(path),)), ControllerOptions()).datapath()
     steps = Fraction(repr(limit)) / datapath.arithmetic.signal.step

@@ -11,15 +11,15 @@ import numpy as np
 
 from benchmarks.measure import CORPUS, Measure, bmc, measure, print_table, read_table
 from bmc.engines.budget import Budget
-from bmc.engines.solver import Outcome
-from bmc.hybrid.derive import derive
+from bmc.engines.solvers.smt import Outcome
+from bmc.hybrid.modelplex.derive import derive
 from bmc.hybrid.options import HybridOptions
-from bmc.hybrid.prover import Prover
+from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.read import read
 from bmc.source import Inputs, Source
-from encoders.hybrid.formulas import atoms, guarded, negation
-from encoders.hybrid.syntax import Formula
-from encoders.hybrid.terms import subterms
+from encoders.hybrid.logic.formulas import atoms, guarded, negation
+from encoders.hybrid.logic.syntax import Formula
+from encoders.hybrid.logic.terms import subterms
 
 ROBOT = Path(__file__).parents[1] / "examples" / "hybrid" / "robot.kyx"
 FOLDER = CORPUS / "modelplex"

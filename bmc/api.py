@@ -8,10 +8,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from bmc import batch, counterexample
 from bmc.engines.budget import Budget
-from bmc.engines.workers import Failure, run_alone
 from bmc.errors import InputError
 from bmc.kinds import Options, kind_of
 from bmc.output import atomic
+from bmc.processes.workers import Failure, run_alone
 from bmc.report.model import Report, Status, status_of
 from bmc.request import Models, Request, files_of, grouped, load, name_of, request_for
 from bmc.result import Replay, Result, Scope, Verdict

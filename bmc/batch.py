@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from bmc import counterexample, runner
 from bmc.engines.budget import Budget
-from bmc.engines.executor import Executor, cores, executor
-from bmc.engines.workers import Failure
 from bmc.errors import InputError
 from bmc.kinds import Options
+from bmc.processes.executor import Executor, cores, executor
+from bmc.processes.workers import Failure
 from bmc.report.model import Entry, Problem
 from bmc.request import File, Request, grouped, name_of, request_for
 from bmc.result import Result

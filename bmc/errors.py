@@ -21,6 +21,10 @@ class InternalError(Exception):
     """A fault of bmc itself, such as a counterexample that fails replay (exit status 4)."""
 
 
+class ReplayMismatch(ValueError):
+    """Where saved evidence stops fitting the model that it is replayed on."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """`; did you mean x or y?` to end a message about a misspelt name, or nothing if none is near."""
     from difflib import get_close_matches

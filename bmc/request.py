@@ -60,7 +60,7 @@ def _file_of(model: object) -> File:
         return str(os.fspath(model))
     if isinstance(model, Built):
         return model.to_source()
-    from bmc.controller.adapt import source_of
+    from bmc.controller.language.from_python import source_of
 
     return source_of(model)
 

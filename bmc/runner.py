@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bmc.engines.budget import Budget
-from bmc.engines.workers import OUT_OF_TIME, Failure, Worker, wait
 from bmc.errors import InputError, InternalError
+from bmc.processes.workers import OUT_OF_TIME, Failure, Worker, wait
 from bmc.report.model import Entry, Heading, Problem
 from bmc.request import Request
 from bmc.result import Result, Scope, Verdict
@@ -43,7 +43,7 @@ class _Outline:
 
 def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, Entry]]:
     """The entries of the report, each with its task's number. Bad input ends them."""
-    name, lanes = share.request.inputs.name, _Lanes(share)
+    name, lanes = share.request.inputs.name, _Race(share)
     number = -1
     try:
         progress(f"{name}: reading")
@@ -81,7 +81,7 @@ def _unknown(name: str, reason: str) -> Result:
     return Result(name, Verdict.UNKNOWN, Scope.BOUNDED, reason)
 
 
-class _Lanes:
+class _Race:
     """The workers of one request. An attempt goes back to the worker that has its engine's caches."""
 
     def __init__(self, share: Share) -> None:

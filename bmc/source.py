@@ -9,7 +9,6 @@ from functools import cached_property
 from bmc.errors import InputError
 
 MAX_BYTES = 64 * 2**20
-MAX_NESTING = 10_000
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from bmc.controller import algebraic, coefficients, error, limit_cycle, overflow
-from bmc.controller.facts import facts
+from bmc.controller.explain.facts import facts
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.problem import Problem
+from bmc.controller.properties import algebraic, coefficients, error, limit_cycle, overflow
+from bmc.controller.properties.problem import Problem
 from bmc.engines.budget import Budget
 from bmc.errors import InputError, suggest
 from bmc.result import Result
@@ -44,7 +44,7 @@ def properties(model: Controller, options: ControllerOptions) -> list[str]:
     if options.depth < 1:
         raise InputError("--bound must be at least 1 for a controller: it counts samples", model.name)
     if options.solver not in (None, "z3"):
-        from bmc.engines.solver import command_of
+        from bmc.engines.solvers.smt import command_of
 
         command_of(options.solver)
     names = [_canonical(text, model) for text in options.properties]
@@ -62,7 +62,7 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
             return _NUMERIC[name](problem, budget)
     if problem.may_search and problem.options.solver is None:
         return algebraic.decide(name, problem.model, problem.datapath, budget)
-    from bmc.controller.algebra import smt
+    from bmc.controller.properties.algebra import smt
 
     return smt.decide(name, problem.model, problem.datapath, budget, solver=problem.solver)
 

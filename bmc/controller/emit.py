@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bmc.controller.c.harness import harness
 from bmc.controller.c.program import Program
-from bmc.controller.facts import facts
+from bmc.controller.explain.facts import facts
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.replay import replay

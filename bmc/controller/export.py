@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from bmc.controller import algebraic, error, limit_cycle, overflow
-from bmc.controller.algebra import smt
 from bmc.controller.check import properties
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.problem import Problem
-from bmc.engines.solver import smtlib
+from bmc.controller.properties import algebraic, error, limit_cycle, overflow
+from bmc.controller.properties.algebra import smt
+from bmc.controller.properties.problem import Problem
+from bmc.engines.solvers.smt import smtlib
 from bmc.errors import InputError
 from encoders.controller import queries
-from encoders.controller.bounds import Obligation
-from encoders.system import Term
+from encoders.controller.certificate import Obligation
+from encoders.transition.system import Term
 
 MAX_PRODUCTS = 25_000
 """Each takes some 30 kB while z3 prints it."""
@@ -55,7 +55,11 @@ def _queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term], str
         return
     obligations = bounds.overflow_obligations()
     if name == overflow.NAME:
-        yield "", queries.overflow_query(datapath, theory, samples, bounds.untouched).assertions, meaning
+        yield (
+            "",
+            queries.overflow_query(datapath, theory, samples, bounds.before_overflow).assertions,
+            meaning,
+        )
     else:
         limit = (problem.model.error_limit or Fraction(0)) / problem.step
         yield "", queries.error_query(datapath, theory, at, limit, bounds.ranges).assertions, meaning

@@ -4,17 +4,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
-from bmc.controller.matlab import values
-from bmc.controller.matlab.script import evaluate_expression, evaluate_script
-from bmc.controller.matlab.values import ScriptError, Value, as_int, exact, exact_rows, exact_vector, scalar
-from bmc.controller.matlab.workspace import Variable, Workspace, ancestry
+from bmc.controller.language import settings
+from bmc.controller.language.choice import choose
+from bmc.controller.language.matlab import values
+from bmc.controller.language.matlab.script import evaluate_expression, evaluate_script
+from bmc.controller.language.matlab.values import (
+    ScriptError,
+    Value,
+    as_int,
+    exact,
+    exact_rows,
+    exact_vector,
+    scalar,
+)
+from bmc.controller.language.matlab.workspace import Variable, Workspace, ancestry
+from bmc.controller.language.settings import SETTINGS, not_negative, one_of, positive
+from bmc.controller.language.systems import COUNTS, Names, channels_of, system_named
+from bmc.controller.language.uncertainty import plant_bounds
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.reading import settings
-from bmc.controller.reading.choice import choose
-from bmc.controller.reading.settings import SETTINGS, not_negative, one_of, positive
-from bmc.controller.reading.systems import COUNTS, Names, channels_of, system_named
-from bmc.controller.reading.uncertainty import plant_bounds
 from bmc.errors import InputError, suggest
 from bmc.source import Inputs, Source
 from encoders.controller import presets
@@ -68,7 +76,7 @@ def _workspace(
     """The file's variables, with `--set` applied."""
     overrides = {name: _override(name, value) for name, value in changes.items()}
     if source.ending in (".mat", ".c"):
-        from bmc.controller.reading import initializers, matfile
+        from bmc.controller.language import initializers, matfile
 
         variables = (matfile if source.ending == ".mat" else initializers).read_variables(source)
         given = {name: Variable(value, overridden=True) for name, value in overrides.items()}

@@ -2,11 +2,12 @@
 
 from fractions import Fraction
 
-from bmc.controller import algebraic, coefficients
+from bmc.controller.explain.numbers import brief
+from bmc.controller.explain.runs import Run, number, start_state, stimulus
 from bmc.controller.model import Controller
-from bmc.controller.numbers import brief
 from bmc.controller.options import ControllerOptions
-from bmc.controller.runs import Misfit, Run, number, start_state, stimulus
+from bmc.controller.properties import algebraic, coefficients
+from bmc.errors import ReplayMismatch
 from bmc.phrases import counted
 from bmc.result import Replay, Result, Trace, Verdict
 from encoders.controller.datapath import Datapath
@@ -31,8 +32,8 @@ def replay(model: Controller, options: ControllerOptions, result: Result, edited
                 return _cycle(datapath, result, options.depth, edited)
             case name if name in algebraic.PROPERTIES:
                 return algebraic.recheck(model, datapath, result, edited)
-    except Misfit as misfit:
-        return Replay(False, str(misfit))
+    except ReplayMismatch as mismatch:
+        return Replay(False, str(mismatch))
     return Replay(False, f"a controller has no property {result.property!r}")
 
 
@@ -40,13 +41,13 @@ def _trace(result: Result, name: str) -> Trace:
     for trace in result.traces:
         if trace.name == name:
             return trace
-    raise Misfit(f"there is no trace named {name!r}")
+    raise ReplayMismatch(f"there is no trace named {name!r}")
 
 
 def _run(datapath: Datapath, result: Result, options: ControllerOptions, edited: bool) -> Run:
     trace = _trace(result, "run")
     if len(trace.steps) > options.depth:
-        raise Misfit(f"the run is longer than the bound, {options.depth}")
+        raise ReplayMismatch(f"the run is longer than the bound, {options.depth}")
     return Run(datapath, stimulus(datapath, trace, edited))
 
 
@@ -54,7 +55,9 @@ def _compare(recorded: Trace, recomputed: Trace) -> None:
     for k, (old, new) in enumerate(zip(recorded.steps, recomputed.steps, strict=False)):
         for name, text in old.items():
             if name in new and text != new[name] and number(old, name) != Fraction(new[name]):
-                raise Misfit(f"{name} at sample {k} is {new[name][:40]}, not the {str(text)[:40]} recorded")
+                raise ReplayMismatch(
+                    f"{name} at sample {k} is {new[name][:40]}, not the {str(text)[:40]} recorded"
+                )
 
 
 def _error(run: Run, limit: Fraction | None, result: Result, edited: bool) -> Replay:
@@ -68,7 +71,7 @@ def _error(run: Run, limit: Fraction | None, result: Result, edited: bool) -> Re
     if limit is None:
         limit = number(result.values, "limit") if edited else None
     if limit is None:
-        raise Misfit("the model sets no error limit")
+        raise ReplayMismatch("the model sets no error limit")
     fails = worst.error > limit
     return Replay(fails, f"{summary}, {'over' if fails else 'within'} the limit {brief(limit, 17)}", [trace])
 

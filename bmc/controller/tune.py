@@ -6,17 +6,17 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
-from bmc.controller import error, overflow
 from bmc.controller.check import properties
-from bmc.controller.facts import structure
+from bmc.controller.explain.facts import structure
+from bmc.controller.explain.numbers import brief, exact, up
 from bmc.controller.model import Controller
-from bmc.controller.numbers import brief, exact, up
 from bmc.controller.options import ControllerOptions
-from bmc.controller.sweep import Sweep, Trial, shortest
+from bmc.controller.properties import error, overflow
+from bmc.controller.search.word_lengths import Sweep, Trial, shortest
 from bmc.engines.budget import Budget
-from bmc.engines.executor import executor
-from bmc.engines.workers import Failure
 from bmc.errors import InputError
+from bmc.processes.executor import executor
+from bmc.processes.workers import Failure
 from bmc.result import Chart, Result, Scope, Series, Table, Verdict
 from bmc.task import Attempt, Plan, Task
 from encoders.controller import convert
@@ -144,7 +144,7 @@ def _result(sweeps: dict[str, Sweep], found: dict[str, Sequence[Trial] | Failure
     limit = sweep.model.error_limit
     tables = [] if isinstance(trials, Failure) else [_by_bits(name, trials, chosen.get(name))]
     tables += [_by_realization(sweeps, found, chosen)] if len(found) > 1 else []
-    scope, bound = (Scope.UNBOUNDED, None) if sweep.endless else (Scope.BOUNDED, sweep.options.depth)
+    scope, bound = (Scope.UNBOUNDED, None) if sweep.unbounded else (Scope.BOUNDED, sweep.options.depth)
     if not chosen:
         why = (
             trials.reason

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self, TypeAlias
 
-from bmc.des.tokens import token_for
+from bmc.des.language.tokens import token_for
 from bmc.errors import InputError, suggest
 from bmc.source import Source
 

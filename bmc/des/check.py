@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from bmc.des import explain
-from bmc.des.estimates import Space, find_certainty, find_leak
-from bmc.des.explain import DEADLOCK
-from bmc.des.explicit.graph import Graph
-from bmc.des.explicit.pairs import search_pairs
+from bmc.des.explain import wording
+from bmc.des.explain.wording import DEADLOCK
 from bmc.des.findings import PairOutcome, Survey, TooLarge
 from bmc.des.limits import MAX_KRIPKE_TRANSITIONS, MAX_TRANSITIONS, listed
 from bmc.des.options import DesOptions
+from bmc.des.search.estimates import Space, find_certainty, find_leak
+from bmc.des.search.explicit.graph import Graph
+from bmc.des.search.explicit.pairs import search_pairs
 from bmc.des.selection import selected
 from bmc.engines.budget import Budget
 from bmc.errors import InputError, suggest
@@ -63,7 +63,7 @@ def plan(plant: Plant, options: DesOptions) -> Plan:
     tasks = [Task(name, attempts(name)) for name in names]
     if "diagnosability" in names:
         tasks.append(Task(DEADLOCK, attempts(DEADLOCK), fault=True))
-    return Plan(tasks, explain.facts(plant))
+    return Plan(tasks, wording.facts(plant))
 
 
 def _graph(plant: Plant, most_transitions: int, budget: Budget) -> _Backend:
@@ -72,7 +72,7 @@ def _graph(plant: Plant, most_transitions: int, budget: Budget) -> _Backend:
 
 
 def _diagrams(plant: Plant) -> _Backend:
-    from bmc.des.symbolic import pairs, space
+    from bmc.des.search.symbolic import pairs, space
 
     diagrams = space.Diagrams(plant)
     return _Backend(diagrams, partial(pairs.search_pairs, diagrams))
@@ -102,7 +102,7 @@ class _Engine:
         try:
             backend = self._backend(budget)
             if name == DEADLOCK and self._survey(backend, budget).deadlock is None:
-                return explain.holds(name)
+                return wording.holds(name)
             result = method(name, backend, budget)
         except (TooLarge, MemoryError) as error:
             return Result(name, Verdict.UNKNOWN, Scope.UNBOUNDED, str(error) or "out of memory")
@@ -111,7 +111,7 @@ class _Engine:
         if self._surveyed is None and len(backend.space.plant.components) > 1:
             # To reach every state of a composition may take longer than the answer did.
             budget.learnt(result)
-        notes = explain.caveats(backend.space.plant, _TABLE[name].needs, self._survey(backend, budget))
+        notes = wording.caveats(backend.space.plant, _TABLE[name].needs, self._survey(backend, budget))
         return replace(result, notes=[*result.notes, *notes])
 
     def _backend(self, budget: Budget) -> _Backend:
@@ -134,21 +134,21 @@ class _Engine:
                 self._outcomes[question] = backend.pairs(question, budget)
             outcome = self._outcomes[question]
             if twins := outcome.hidden_deadlock if name == DEADLOCK else outcome.violation:
-                return explain.twins_result(plant, name, question, twins)
-            return explain.holds(name, delay=outcome.delay, every_run=outcome.hidden_deadlock is None)
+                return wording.twins_result(plant, name, question, twins)
+            return wording.holds(name, delay=outcome.delay, every_run=outcome.hidden_deadlock is None)
         if isinstance(question, Leak):
             leak = find_leak(backend.space, question.at_start, question.allowance(steps), budget)
-            return explain.leak_result(plant, name, question, leak) if leak else explain.holds(name, steps)
-        return explain.certainty_result(plant, name, find_certainty(backend.space, budget))
+            return wording.leak_result(plant, name, question, leak) if leak else wording.holds(name, steps)
+        return wording.certainty_result(plant, name, find_certainty(backend.space, budget))
 
     def _play(self, name: str, backend: _Backend, budget: Budget) -> Result:
-        from bmc.des.symbolic.alibi import has_alibi
-        from bmc.des.symbolic.space import Diagrams
+        from bmc.des.search.symbolic.simulation_game import has_alibi
+        from bmc.des.search.symbolic.space import Diagrams
 
         question, steps = _TABLE[name].search, self._options.steps
         assert isinstance(question, Leak) and isinstance(backend.space, Diagrams)
         if has_alibi(backend.space, question.at_start, question.allowance(steps), budget):
-            return explain.holds(name, steps)
+            return wording.holds(name, steps)
         return Result(name, Verdict.UNKNOWN, Scope.UNBOUNDED, "no innocent run can keep up step by step")
 
     def _solve(self, name: str, backend: _Backend, budget: Budget) -> Result:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bmc.des.fsm import read_fsm
-from bmc.des.gen import read_gen
-from bmc.des.names import events_named, states_named
+from bmc.des.language.fsm import read_fsm
+from bmc.des.language.gen import read_gen
+from bmc.des.language.names import events_named, states_named
 from bmc.des.options import DesOptions
 from bmc.errors import InputError
 from bmc.source import Inputs

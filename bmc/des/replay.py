@@ -8,19 +8,16 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
+from bmc.des.explain.traces import EVENT, SEEN, STATE, observation_trace
 from bmc.des.findings import TooLarge
-from bmc.des.names import states_spelt
-from bmc.des.observer import Observer
+from bmc.des.language.names import states_spelt
 from bmc.des.options import DesOptions
-from bmc.des.traces import EVENT, SEEN, STATE, observation_trace
+from bmc.des.semantics import Observer
+from bmc.errors import ReplayMismatch
 from bmc.result import Replay, Result, Trace, Verdict
 from encoders.des.automata import Plant, State, contains
 
 _States: TypeAlias = frozenset[State]
-
-
-class _Misfit(Exception):
-    """Where the evidence stops fitting the model."""
 
 
 def replay(plant: Plant, options: DesOptions, result: Result, edited: bool) -> Replay:
@@ -41,15 +38,15 @@ def replay(plant: Plant, options: DesOptions, result: Result, edited: bool) -> R
             return _leak(plant, observation, name == "initial-state-opacity", allowed or 0)
         left, right = (_Run(plant, trace, pinned=not edited) for trace in _first(result.traces, 2))
         return Replay(True, _OF_TWO_RUNS[name](left, right, result))
-    except _Misfit as misfit:
-        return Replay(False, str(misfit))
+    except ReplayMismatch as mismatch:
+        return Replay(False, str(mismatch))
     except TooLarge as refusal:
         return Replay(None, str(refusal))
 
 
 def _require(condition: object, otherwise: str) -> None:
     if not condition:
-        raise _Misfit(otherwise)
+        raise ReplayMismatch(otherwise)
 
 
 def _first(traces: Sequence[Trace], count: int) -> Sequence[Trace]:
@@ -59,7 +56,7 @@ def _first(traces: Sequence[Trace], count: int) -> Sequence[Trace]:
 
 def _step_number(number: object, least: int, end: int) -> int:
     if not isinstance(number, int) or not least <= number < end:
-        raise _Misfit("a marked step or a loop lies outside its trace")
+        raise ReplayMismatch("a marked step or a loop lies outside its trace")
     return number
 
 
@@ -191,7 +188,7 @@ def _ambiguous_again(left: _Run, right: _Run, result: Result) -> str:
             return (
                 "two runs that look the same, and can be made as long as one likes, end in different states"
             )
-    raise _Misfit("the runs do not end in different states once their steps are repeated")
+    raise ReplayMismatch("the runs do not end in different states once their steps are repeated")
 
 
 def _watch(plant: Plant, trace: Trace) -> tuple[Observer, list[str], int]:

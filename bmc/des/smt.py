@@ -10,13 +10,13 @@ from itertools import pairwise
 
 from pysmt.environment import Environment
 
-from bmc.des import explain
-from bmc.des.explicit.graph import Graph
-from bmc.des.explicit.pairs import search_pairs
+from bmc.des.explain import wording
 from bmc.des.findings import Observation
 from bmc.des.limits import body_of, kripke_of
-from bmc.des.observer import Observer
 from bmc.des.options import DesOptions
+from bmc.des.search.explicit.graph import Graph
+from bmc.des.search.explicit.pairs import search_pairs
+from bmc.des.semantics import Observer
 from bmc.engines.answer import Answer, Run
 from bmc.engines.budget import Budget
 from bmc.engines.hyper.checker import Checker
@@ -25,9 +25,9 @@ from bmc.result import Result, Scope, Verdict
 from encoders.des.automata import Plant
 from encoders.des.kripke import Copy, Kripke
 from encoders.des.properties import Body, Certainty, Leak, Pairs, Property, Turn
-from encoders.system import Term
 from encoders.temporal.formula import Formula
 from encoders.temporal.hyper import HyperFormula, Trace
+from encoders.transition.system import Term
 
 
 def hyper_formula(kripke: Kripke, entry: Property, steps: int | None) -> tuple[HyperFormula, list[Copy]]:
@@ -61,16 +61,16 @@ def solve(plant: Plant, name: str, entry: Property, options: DesOptions, budget:
         return result
     if isinstance(question, Certainty):
         witness = _endless(kripke, copies[0], answer.runs[0]) if answer.verdict is Verdict.HOLDS else None
-        return explain.certainty_result(plant, name, witness)
+        return wording.certainty_result(plant, name, witness)
     if answer.verdict is Verdict.HOLDS:
         return (
             _with_delay(plant, name, budget)
             if name == "diagnosability"
-            else explain.holds(name, options.steps)
+            else wording.holds(name, options.steps)
         )
     if isinstance(question, Leak):
         leak = _leak(plant, question, kripke, copies[0], answer.runs[0], budget)
-        return explain.leak_result(plant, name, question, leak)
+        return wording.leak_result(plant, name, question, leak)
     visited = {
         int(step[copy.state.name])
         for copy, run in zip(copies, answer.runs[:2], strict=False)
@@ -94,16 +94,16 @@ def _with_delay(plant: Plant, name: str, budget: Budget) -> Result:
     outcome = search_pairs(Graph(plant), Pairs(Turn.FAULT), budget)
     if outcome.violation:
         raise InternalError(f"the solver proved {name}, but two runs violate it")
-    return explain.holds(name, delay=outcome.delay, every_run=outcome.hidden_deadlock is None)
+    return wording.holds(name, delay=outcome.delay, every_run=outcome.hidden_deadlock is None)
 
 
 def _retold(plant: Plant, name: str, question: Pairs, visited: set[int], budget: Budget) -> Result:
     """The events between the states of the solver's traces, found among the transitions around them."""
     outcome = search_pairs(Graph(plant).around(visited), question, budget)
-    if twins := outcome.hidden_deadlock if name == explain.DEADLOCK else outcome.violation:
-        return explain.twins_result(plant, name, question, twins)
+    if twins := outcome.hidden_deadlock if name == wording.DEADLOCK else outcome.violation:
+        return wording.twins_result(plant, name, question, twins)
     if outcome.violation:
-        return explain.holds(name)  # A deadlock is news only beside a diagnosability that holds.
+        return wording.holds(name)  # A deadlock is news only beside a diagnosability that holds.
     raise InternalError(f"the solver's traces do not violate {name}")
 
 

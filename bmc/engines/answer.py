@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from bmc.result import Scope, Verdict
-from encoders.system import System, Term, Valuation
 from encoders.temporal.formula import Formula
+from encoders.transition.system import System, Term, Valuation
 
 
 @dataclass(frozen=True)

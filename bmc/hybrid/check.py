@@ -5,19 +5,19 @@ from dataclasses import replace
 from functools import partial
 
 from bmc.engines.budget import Budget
-from bmc.engines.solver import Outcome
+from bmc.engines.solvers.smt import Outcome
 from bmc.errors import InputError, suggest
-from bmc.hybrid.induction import prove
+from bmc.hybrid.explain import broken_part, charts_of, explained, trace_of
 from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.options import HybridOptions
-from bmc.hybrid.prover import Prover
-from bmc.hybrid.search import Counterexample, Findings, search
-from bmc.hybrid.show import broken_part, charts_of, explained, trace_of
+from bmc.hybrid.proof.induction import prove
+from bmc.hybrid.proof.prover import Prover
+from bmc.hybrid.proof.unrolling import Counterexample, Findings, search
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
 from bmc.task import Attempt, Plan, Task
-from encoders.hybrid.syntax import loops
-from encoders.hybrid.text import formula_text, number_text
+from encoders.hybrid.logic.syntax import loops
+from encoders.hybrid.logic.text import formula_text, number_text
 
 _SECONDS_BEFORE_SEARCH = 0.7
 # A nonlinear query can ignore its time limit, so a process that orders its queries otherwise joins later.

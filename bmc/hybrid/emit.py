@@ -5,17 +5,17 @@ from pathlib import Path
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.hybrid.check import facts
-from bmc.hybrid.derive import NotDerived, derive, promises
-from bmc.hybrid.emit_c import c_files
-from bmc.hybrid.emit_python import python_file
+from bmc.hybrid.language.numbers import bounds
 from bmc.hybrid.model import Archive
-from bmc.hybrid.numbers import bounds
+from bmc.hybrid.modelplex.derive import NotDerived, derive, promises
+from bmc.hybrid.modelplex.emit_c import c_files
+from bmc.hybrid.modelplex.emit_python import python_file
 from bmc.hybrid.options import HybridOptions, refuse_unused
-from bmc.hybrid.prover import Prover
+from bmc.hybrid.proof.prover import Prover
 from bmc.output import c_identifier
 from bmc.result import Result
-from encoders.hybrid.conditions import conditions_of
-from encoders.hybrid.text import formula_lines, formula_text, number_text
+from encoders.hybrid.logic.text import formula_lines, formula_text, number_text
+from encoders.hybrid.modelplex.conditions import conditions_of
 
 
 def emit(archive: Archive, options: HybridOptions, counterexample: Result | None) -> dict[str, str]:

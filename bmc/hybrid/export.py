@@ -4,10 +4,10 @@ import z3
 
 from bmc.hybrid.model import Archive
 from bmc.hybrid.options import HybridOptions
-from bmc.hybrid.translate import Translation
-from encoders.hybrid.formulas import both, either
-from encoders.hybrid.syntax import loops
-from encoders.hybrid.unrolling import Unrolling
+from bmc.hybrid.proof.to_z3 import Translation
+from encoders.hybrid.logic.formulas import both, either
+from encoders.hybrid.logic.syntax import loops
+from encoders.hybrid.programs.unrolling import Unrolling
 
 
 def export(archive: Archive, options: HybridOptions) -> dict[str, str]:

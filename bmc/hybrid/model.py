@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import TypeAlias
 
 from bmc.errors import InputError
-from bmc.hybrid.archive import listing
+from bmc.hybrid.language.archive import listing
 from bmc.source import Source
-from encoders.hybrid.formulas import both, conjuncts, names
-from encoders.hybrid.syntax import Formula, Loop, Program, loops, post, written
+from encoders.hybrid.logic.formulas import both, conjuncts, names
+from encoders.hybrid.logic.syntax import Formula, Loop, Program, loops, post, written
 
 Values: TypeAlias = Mapping[str, Fraction]
 

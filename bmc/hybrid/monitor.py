@@ -8,24 +8,24 @@ from fractions import Fraction
 from functools import partial
 
 from bmc.engines.budget import Budget
-from bmc.engines.solver import Outcome
+from bmc.engines.solvers.smt import Outcome
 from bmc.errors import InputError
 from bmc.hybrid.check import facts
-from bmc.hybrid.derive import Derived, NotDerived, derive, invariant_of, promises
+from bmc.hybrid.explain import broken_notes, margin_text, step_trace
+from bmc.hybrid.language.numbers import bounds
 from bmc.hybrid.model import Archive, Model
-from bmc.hybrid.numbers import bounds
+from bmc.hybrid.modelplex.derive import Derived, NotDerived, derive, invariant_of, promises
+from bmc.hybrid.modelplex.testcases import Generator
 from bmc.hybrid.options import HybridOptions, refuse_unused
-from bmc.hybrid.prover import Prover
-from bmc.hybrid.rational import short_solution
-from bmc.hybrid.show import broken_notes, margin_text, step_trace
-from bmc.hybrid.testcases import Generator
+from bmc.hybrid.proof.prover import Prover
+from bmc.hybrid.proof.rational import short_solution
 from bmc.output import write_csv
 from bmc.result import Result, Scope, Table, Verdict
 from bmc.task import Attempt, Plan, Task
-from encoders.hybrid.conditions import conditions_of
-from encoders.hybrid.formulas import atoms, both, guarded, negation
-from encoders.hybrid.syntax import TRUE, Formula, post
-from encoders.hybrid.text import formula_lines, formula_text, number_text
+from encoders.hybrid.logic.formulas import atoms, both, guarded, negation
+from encoders.hybrid.logic.syntax import TRUE, Formula, post
+from encoders.hybrid.logic.text import formula_lines, formula_text, number_text
+from encoders.hybrid.modelplex.conditions import conditions_of
 
 
 def plan(archive: Archive, options: HybridOptions) -> Plan:
@@ -81,7 +81,7 @@ class _Monitoring:
         )
 
     def log(self, name: str, budget: Budget) -> Result:
-        from bmc.hybrid.verdict import LogJudge
+        from bmc.hybrid.logs.result import LogJudge
 
         derived = self._derive(budget) if self._model.candidate is None else None
         return LogJudge(name, self._model, self._options, derived).run(self._options.log or "", budget)

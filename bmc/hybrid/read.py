@@ -5,15 +5,15 @@ from dataclasses import replace
 from fractions import Fraction
 
 from bmc.errors import InputError, suggest
-from bmc.hybrid.archive import Entry, choose, entries_of
-from bmc.hybrid.elaborate import Context, Elaborator
+from bmc.hybrid.language.archive import Entry, choose, entries_of
+from bmc.hybrid.language.elaborate import Context, Elaborator
+from bmc.hybrid.language.numbers import exact
+from bmc.hybrid.language.scope import GRAMMAR, Node, Symbol, declared
 from bmc.hybrid.model import Archive, Model
-from bmc.hybrid.numbers import exact
 from bmc.hybrid.options import HybridOptions
-from bmc.hybrid.scope import GRAMMAR, Node, Symbol, declared
 from bmc.source import Inputs, Source
-from encoders.hybrid.formulas import both
-from encoders.hybrid.syntax import (
+from encoders.hybrid.logic.formulas import both
+from encoders.hybrid.logic.syntax import (
     FALSE,
     Assign,
     Assume,

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from fractions import Fraction
 
-from bmc.hybrid.conform import makes_step
+from bmc.hybrid.explain import broken_part, explained, trace_of
+from bmc.hybrid.language.numbers import bounds, exact
 from bmc.hybrid.model import Archive, Model, Values
-from bmc.hybrid.numbers import bounds, exact
 from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.read import step_formula
-from bmc.hybrid.show import broken_part, explained, trace_of
-from bmc.hybrid.simulate import Run, Undecided, failing_run
+from bmc.hybrid.semantics.conform import makes_step
+from bmc.hybrid.semantics.simulate import Run, Undecided, failing_run
 from bmc.result import Replay, Result
 from bmc.source import Source
-from encoders.hybrid.conditions import conditions_of
-from encoders.hybrid.formulas import both, holds, names
-from encoders.hybrid.syntax import Formula
+from encoders.hybrid.logic.formulas import both, holds, names
+from encoders.hybrid.logic.syntax import Formula
+from encoders.hybrid.modelplex.conditions import conditions_of
 
 
 def replay(archive: Archive, options: HybridOptions, result: Result, edited: bool) -> Replay:

@@ -13,21 +13,21 @@ from fractions import Fraction
 from typing import Literal, TypeAlias, TypeVar
 
 from bmc.engines.budget import Budget
-from bmc.engines.workers import Failure, run_alone
 from bmc.errors import InputError
-from bmc.hybrid.derive import Derived, NotDerived, derive
-from bmc.hybrid.fallback import Fallback, proved_fallback
+from bmc.hybrid.explain import explained
+from bmc.hybrid.language.numbers import bounds, exact
 from bmc.hybrid.model import Model, Values
-from bmc.hybrid.numbers import bounds, exact
+from bmc.hybrid.modelplex.derive import Derived, NotDerived, derive
+from bmc.hybrid.modelplex.fallback import Fallback, proved_fallback
 from bmc.hybrid.options import HybridOptions, refuse_unused
-from bmc.hybrid.prover import Prover
+from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.read import read
-from bmc.hybrid.show import explained
+from bmc.processes.workers import Failure, run_alone
 from bmc.source import Inputs, Source
-from encoders.hybrid.conditions import INFINITY, Margin, conditions_of
-from encoders.hybrid.formulas import names
-from encoders.hybrid.syntax import post
-from encoders.hybrid.text import formula_text
+from encoders.hybrid.logic.formulas import names
+from encoders.hybrid.logic.syntax import post
+from encoders.hybrid.logic.text import formula_text
+from encoders.hybrid.modelplex.conditions import INFINITY, Margin, conditions_of
 
 Reading: TypeAlias = int | float | str | Decimal | Fraction
 State: TypeAlias = Mapping[str, Reading]

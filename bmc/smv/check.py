@@ -11,13 +11,13 @@ from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
-from bmc.smv.answers import fault_result, spec_result
-from bmc.smv.faults import refuse_faults
-from bmc.smv.lower import Lowering
+from bmc.smv.explain import fault_result, spec_result
 from bmc.smv.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
+from bmc.smv.semantics.faults import refuse_faults
 from bmc.task import Attempt, Plan, Task
-from encoders.system import System
+from encoders.smv.lower import Lowering
+from encoders.transition.system import System
 
 if TYPE_CHECKING:
     from bmc.engines.bdd.checker import Checker as BddChecker

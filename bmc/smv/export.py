@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bmc.engines.solver import smtlib
+from bmc.engines.solvers.smt import smtlib
 from bmc.errors import InputError
-from bmc.smv.faults import refuse_faults
-from bmc.smv.lower import Lowering
 from bmc.smv.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
-from encoders.system import System, Term
+from bmc.smv.semantics.faults import refuse_faults
+from encoders.smv.lower import Lowering
 from encoders.temporal.formula import Formula, Op, negation, normal_form, subformulas
-from encoders.temporal.goals import Goal, lasso_goal, step_goal, without_compassion
-from encoders.temporal.promises import Promises
+from encoders.temporal.ltl_automaton import Promises
+from encoders.temporal.reachability import Goal, lasso_goal, step_goal, without_compassion
+from encoders.transition.system import System, Term
 
 if TYPE_CHECKING:
     from bmc.smv.hyper.read import HyperModel

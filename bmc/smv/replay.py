@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bmc.errors import InputError
+from bmc.errors import InputError, ReplayMismatch
 from bmc.result import Replay, Result, Trace, Verdict
-from bmc.smv.evaluate import Fault, State
-from bmc.smv.expr import Expr
 from bmc.smv.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
-from bmc.smv.paths import Path
-from bmc.smv.runs import Misfit, Run, known_value, replayed, to_trace, unfairness, without_inputs
-from bmc.smv.search import Explorer, TooLarge
-from bmc.smv.trees import Graph, Reading
+from bmc.smv.semantics.ctl import Graph, Reading
+from bmc.smv.semantics.enumeration import Explorer, TooLarge
+from bmc.smv.semantics.evaluate import Fault, State
+from bmc.smv.semantics.ltl import Path
+from bmc.smv.semantics.runs import Run, known_value, replayed, to_trace, unfairness, without_inputs
+from encoders.smv.expr import Expr
 from encoders.temporal.formula import Formula, Op
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ def replay(model: "Model | HyperModel", options: SmvOptions, result: Result, edi
         return hyper.replay(model, options, result, edited)
     try:
         return _replay(model, result, edited)
-    except Misfit as misfit:
-        return Replay(False, f"it is not a run of the model: {misfit}")
+    except ReplayMismatch as mismatch:
+        return Replay(False, f"it is not a run of the model: {mismatch}")
     except Fault as fault:
         raise fault.place.error(fault.message) from None
 
@@ -81,7 +81,9 @@ def _spec(model: Model, spec: Spec, result: Result, edited: bool) -> Replay:
     if spec.logic is Logic.CTL:
         runs = _tree(model, result.traces, edited)
         for trace in continuations:
-            with suppress(Misfit):  # One that does not fit shows nothing, and the tree may stand without it.
+            with suppress(
+                ReplayMismatch
+            ):  # One that does not fit shows nothing, and the tree may stand without it.
                 runs.append(_branch(model, trace, runs, edited))
         found = _ctl(model, spec.formula, result.verdict is Verdict.HOLDS, runs)
         return replace(
@@ -92,7 +94,7 @@ def _spec(model: Model, spec: Spec, result: Result, edited: bool) -> Replay:
     if not edited:
         return recheck(whole)
     # An edit may spoil the continuation and yet leave the run itself failing as before.
-    with suppress(Misfit):
+    with suppress(ReplayMismatch):
         if continuations and (found := recheck(whole)).reproduced:
             return found
     return recheck(result.traces[0])
@@ -115,7 +117,7 @@ def _continuations(result: Result) -> list[Trace]:
             ):
                 found.append(Trace("the continuation", steps, loop, parent=(trace, step)))
             case _:
-                raise Misfit("a continuation is malformed")
+                raise ReplayMismatch("a continuation is malformed")
     return found
 
 
@@ -125,9 +127,9 @@ def _joined(prefix: Trace, continuations: Sequence[Trace]) -> Trace:
         return prefix
     onward, last = continuations[0], len(prefix.steps) - 1
     if prefix.loop is not None or onward.loop is None or onward.parent != (0, last):
-        raise Misfit(f"{onward.name} is no loop that goes on from the end of {prefix.name}")
+        raise ReplayMismatch(f"{onward.name} is no loop that goes on from the end of {prefix.name}")
     if min(last, onward.loop) < 0 or not onward.steps or _differ(prefix.steps[last], onward.steps[0]):
-        raise Misfit(f"{onward.name} does not begin where {prefix.name} ends")
+        raise ReplayMismatch(f"{onward.name} does not begin where {prefix.name} ends")
     return replace(prefix, steps=[*prefix.steps[:last], *onward.steps], loop=last + onward.loop)
 
 
@@ -185,7 +187,7 @@ def _tree(model: Model, traces: Sequence[Trace], edited: bool) -> list[Run]:
 def _branch(model: Model, trace: Trace, earlier: Sequence[Run], edited: bool) -> Run:
     parent, step = trace.parent or (0, 0)
     if not (0 <= parent < len(earlier) and 0 <= step < len(earlier[parent].states)):
-        raise Misfit(f"{trace.name} branches from no step of an earlier run")
+        raise ReplayMismatch(f"{trace.name} branches from no step of an earlier run")
     return replayed(model, trace, edited, earlier[parent].states[step])
 
 

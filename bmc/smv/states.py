@@ -8,12 +8,12 @@ from bmc.engines.bdd.checker import TOO_LARGE, Checker
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.result import Result, Scope, Table, Verdict
-from bmc.smv.faults import refuse_faults
-from bmc.smv.lower import Lowering
 from bmc.smv.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
-from bmc.smv.types import show
+from bmc.smv.semantics.faults import refuse_faults
 from bmc.task import Attempt, Plan, Task
+from encoders.smv.lower import Lowering
+from encoders.smv.types import show
 
 if TYPE_CHECKING:
     from bmc.smv.hyper.read import HyperModel

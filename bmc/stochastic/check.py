@@ -6,12 +6,12 @@ from bmc.engines.budget import Budget
 from bmc.phrases import counted
 from bmc.result import Result
 from bmc.source import Inputs
-from bmc.stochastic.decide import decide
-from bmc.stochastic.evaluator import Vector
-from bmc.stochastic.kernel.native import CompiledModel
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.read import Study, read
-from bmc.stochastic.sampler import Sampler
+from bmc.stochastic.sampling.decide import decide
+from bmc.stochastic.sampling.kernel.native import CompiledModel
+from bmc.stochastic.sampling.sampler import Sampler
+from bmc.stochastic.semantics.evaluator import Vector
 from bmc.task import Attempt, Plan, Task
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-from bmc.stochastic.expression import Expr, State
-from bmc.stochastic.syntax import Place
+from bmc.stochastic.language.syntax import Place
+from bmc.stochastic.semantics.expression import Expr, State
 
 TIME_TOLERANCE = 2.0**-36
 """Times this close, relative to their size, are one instant: three delays of 0.1 must end at 0.3."""

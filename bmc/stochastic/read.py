@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from bmc.errors import InputError
 from bmc.source import Inputs, Source
-from bmc.stochastic import expression as ex
-from bmc.stochastic.compose import actions_of, compose, moving, requirements_of, timed_events_of
-from bmc.stochastic.formula import Property
-from bmc.stochastic.initial import initial_state
+from bmc.stochastic.language.compose import actions_of, compose, moving, requirements_of, timed_events_of
+from bmc.stochastic.language.initial import initial_state
+from bmc.stochastic.language.modules import read_modules
+from bmc.stochastic.language.properties import choose, declare_properties, read_property
+from bmc.stochastic.language.scope import Names, Scope
+from bmc.stochastic.language.syntax import Node, Place, parse
 from bmc.stochastic.model import Model, ModelType
-from bmc.stochastic.modules import read_modules
 from bmc.stochastic.options import StochasticOptions
-from bmc.stochastic.properties import choose, declare_properties, read_property
-from bmc.stochastic.scope import Names, Scope
-from bmc.stochastic.syntax import Node, Place, parse
+from bmc.stochastic.semantics import expression as ex
+from bmc.stochastic.semantics.formula import Property
 
 _TYPES = {
     "dtmc": ModelType.DTMC,

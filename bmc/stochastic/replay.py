@@ -8,18 +8,24 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from bmc.errors import ReplayMismatch
 from bmc.result import Replay, Result, Verdict
-from bmc.stochastic.evaluator import Moment, Vector
-from bmc.stochastic.expression import Valuation
-from bmc.stochastic.formula import VERDICTS, Formula, Path, Property, Stay, operators, outcome, truth
 from bmc.stochastic.model import TIME_TOLERANCE, Action, Model, ModelType
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.read import Study
-from bmc.stochastic.system import column
-
-
-class _Misfit(Exception):
-    """Where the evidence stops fitting the model."""
+from bmc.stochastic.semantics.evaluator import Moment, Vector
+from bmc.stochastic.semantics.expression import Valuation
+from bmc.stochastic.semantics.formula import (
+    VERDICTS,
+    Formula,
+    Path,
+    Property,
+    Stay,
+    operators,
+    outcome,
+    truth,
+)
+from bmc.stochastic.semantics.system import column
 
 
 def replay(study: Study, options: StochasticOptions, result: Result, edited: bool) -> Replay:
@@ -28,8 +34,8 @@ def replay(study: Study, options: StochasticOptions, result: Result, edited: boo
         if property.name == result.property and found.reproduced is False:
             try:
                 found = _replay(study.model, property, result, edited)
-            except _Misfit as misfit:
-                found = Replay(False, str(misfit))
+            except ReplayMismatch as mismatch:
+                found = Replay(False, str(mismatch))
     return found
 
 
@@ -39,7 +45,7 @@ def _replay(model: Model, property: Property, result: Result, edited: bool) -> R
         return Replay(True, "the initial state settles the property")
     claim, (trace,) = result.evidence["path"], result.traces
     if claim["operator"] not in answers:
-        raise _Misfit("the path belongs to no test that the verdict rests on")
+        raise ReplayMismatch("the path belongs to no test that the verdict rests on")
     path, states = property.paths[claim["operator"]], _states(model, trace.steps, edited)
     nested = {(states[each["step"]], each["operator"]): each["answer"] for each in claim["nested"]}
 
@@ -52,10 +58,10 @@ def _replay(model: Model, property: Property, result: Result, edited: bool) -> R
     if found is None and claim["satisfied"] is None:
         return Replay(None, "the model can run this path, but it was too long to save to its end")
     if found is None:
-        raise _Misfit(f"the path does not settle {path.text}")
+        raise ReplayMismatch(f"the path does not settle {path.text}")
     does = f"{'satisfies' if found else 'does not satisfy'} {path.text}"
     if found != answers[claim["operator"]]:
-        raise _Misfit(f"the path {does}")
+        raise ReplayMismatch(f"the path {does}")
     taken = ", given the recorded nested verdicts" if nested else ""
     return Replay(
         True, f"the model can run this path, and it {does}{taken}; `bmc check` says how likely that is"
@@ -72,7 +78,9 @@ def _answers(model: Model, property: Property, result: Result) -> dict[int, bool
         answers = {n: recorded[n] for each in operators(property.formula) if (n := each.number) in recorded}
         implied = VERDICTS[truth(property.formula, Valuation(model.initial), lambda p: answers.get(p.number))]
     if implied is not result.verdict:
-        raise _Misfit(f"the initial state and the recorded tests do not give the verdict {result.verdict}")
+        raise ReplayMismatch(
+            f"the initial state and the recorded tests do not give the verdict {result.verdict}"
+        )
     return answers
 
 
@@ -80,7 +88,7 @@ def _states(model: Model, steps: Sequence[Mapping[str, str]], edited: bool) -> l
     names = dict.fromkeys(variable.name for variable in model.variables)
     if differing := names.keys() ^ (steps[0].keys() - {column("time", names), column("event", names)}):
         message = f"the path and the model do not have the same variables: {', '.join(sorted(differing))}"
-        raise model.place.error(message) if edited else _Misfit(message)
+        raise model.place.error(message) if edited else ReplayMismatch(message)
     return [tuple(int(step[name]) for name in names) for step in steps]
 
 
@@ -95,13 +103,13 @@ def _stays(
     else:
         times = [*(float(step[time]) for step in steps), math.inf if leaves is None else float(leaves)]
     if states[0] != model.initial or times[0] != 0:
-        raise _Misfit("the path does not start in the initial state")
+        raise ReplayMismatch("the path does not start in the initial state")
     enabled_since: dict[str, float] = {}
     for index, (state, (entry, exit)) in enumerate(zip(states, itertools.pairwise(times), strict=True)):
         if not all(
             each.low <= value <= each.high for each, value in zip(model.variables, state, strict=True)
         ):
-            raise _Misfit(f"step {index} takes a variable out of its range")
+            raise ReplayMismatch(f"step {index} takes a variable out of its range")
         moment = Moment(model, state)
         enabled = [each.name for each in model.timed if moment.values.of(each.enabled)]
         enabled_since = {name: enabled_since.get(name, entry) for name in enabled}
@@ -112,7 +120,7 @@ def _stays(
             return
         if ready is None:
             yield Stay(state, entry, entry)
-            raise _Misfit(f"the state of step {index} cannot last from {entry:g} until {exit:g}")
+            raise ReplayMismatch(f"the state of step {index} cannot last from {entry:g} until {exit:g}")
         yield Stay(state, entry, exit)
         name, target = steps[index + 1][event], states[index + 1]
         if name in ready:
@@ -120,7 +128,9 @@ def _stays(
         else:
             possible = any(_leads(each, moment, state, target) for each in model.actions if each.name == name)
         if not possible:
-            raise _Misfit(f"the model has no transition `{name}` from step {index} to step {index + 1}")
+            raise ReplayMismatch(
+                f"the model has no transition `{name}` from step {index} to step {index + 1}"
+            )
         enabled_since.pop(name, None)
 
 

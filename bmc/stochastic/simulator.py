@@ -12,20 +12,20 @@ from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from bmc.engines.budget import Budget
-from bmc.engines.workers import stop_idle
 from bmc.errors import InputError
+from bmc.processes.workers import stop_idle
 from bmc.result import Result
-from bmc.stochastic import expression as ex
-from bmc.stochastic.decide import decide
-from bmc.stochastic.expression import Sort, State
-from bmc.stochastic.formula import Formula, Path, Stay, outcome
+from bmc.stochastic.language.properties import choose, read_property
+from bmc.stochastic.language.scope import Names
 from bmc.stochastic.options import StochasticOptions
-from bmc.stochastic.properties import choose, read_property
-from bmc.stochastic.sample_path import Unrepeatable
-from bmc.stochastic.sampler import Sampler
-from bmc.stochastic.scope import Names
-from bmc.stochastic.streams import stream_of
-from bmc.stochastic.system import CODES, MEASURED_PATHS, Batch
+from bmc.stochastic.sampling.decide import decide
+from bmc.stochastic.sampling.sample_path import Unrepeatable
+from bmc.stochastic.sampling.sampler import Sampler
+from bmc.stochastic.semantics import expression as ex
+from bmc.stochastic.semantics.expression import Sort, State
+from bmc.stochastic.semantics.formula import Formula, Path, Stay, outcome
+from bmc.stochastic.semantics.streams import stream_of
+from bmc.stochastic.semantics.system import CODES, MEASURED_PATHS, Batch
 
 S = TypeVar("S")
 

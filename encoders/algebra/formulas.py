@@ -9,7 +9,7 @@ from encoders.algebra.matrices import Rows, dot, integral, transposed
 from encoders.algebra.multiaffine import Multiaffine
 from encoders.algebra.polynomials import primitive
 from encoders.algebra.step import Demand, StepResponse
-from encoders.system import Term
+from encoders.transition.system import Term
 
 
 class Formulas:

@@ -13,13 +13,12 @@ from typing import Any
 from pysmt.environment import Environment
 from pysmt.typing import REAL
 
-from encoders.controller.bounds import Obligation
+from encoders.controller.certificate import Obligation, Ranges
 from encoders.controller.datapath import Datapath, Kind
 from encoders.controller.formats import Value
-from encoders.controller.ranges import Ranges
+from encoders.controller.integers import BitVectors, Flag, Integers, Number, Theory, narrowed
 from encoders.controller.simulate import IdealSystem, State, Stimulus, store
-from encoders.controller.symbolic import BitVectors, Flag, Integers, Number, Theory, narrowed
-from encoders.system import Term
+from encoders.transition.system import Term
 
 
 def over_the_reals(datapath: Datapath, obligations: Iterable[Obligation]) -> list[Term]:

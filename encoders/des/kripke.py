@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from encoders.des.automata import SILENT, Plant, contains
 from encoders.des.properties import Atom, Signal
-from encoders.system import System, Term, Variable
+from encoders.transition.system import System, Term, Variable
 
 
 class Node(NamedTuple):

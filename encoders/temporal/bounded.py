@@ -6,11 +6,11 @@ is broken, it is kept, or, once every trace has halted, it is judged as if that 
 
 from enum import StrEnum
 
-from encoders.extension import Extension
-from encoders.system import System, Term, compose
 from encoders.temporal.formula import Formula, Op, subformulas
-from encoders.temporal.goals import Goal
-from encoders.temporal.promises import Promises
+from encoders.temporal.ltl_automaton import Promises
+from encoders.temporal.reachability import Goal
+from encoders.transition.monitors import Extension
+from encoders.transition.system import System, Term, compose
 
 
 class Semantics(StrEnum):

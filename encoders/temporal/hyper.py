@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, permutations, product
 
-from encoders.abstraction import structure_of
-from encoders.extension import Extension, constant
-from encoders.structure import bottom_up
-from encoders.system import System, Term, Valuation, Variable, compose
 from encoders.temporal.formula import Formula, Op, atoms, map_atoms, negation, normal_form, subformulas
-from encoders.temporal.promises import Promises
+from encoders.temporal.ltl_automaton import Promises
+from encoders.transition.abstraction import structure_of
+from encoders.transition.monitors import Extension, constant
+from encoders.transition.structure import bottom_up
+from encoders.transition.system import System, Term, Valuation, Variable, compose
 
 
 @dataclass(frozen=True)

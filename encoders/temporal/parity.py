@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from encoders.extension import Extension
-from encoders.system import System, Term
+from encoders.transition.monitors import Extension
+from encoders.transition.system import System, Term
 
 
 class Edge(NamedTuple):

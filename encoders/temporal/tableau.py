@@ -10,8 +10,8 @@ from itertools import count
 
 from pysmt.typing import BOOL
 
-from encoders.system import System, Term, Variable
 from encoders.temporal.formula import Formula, Op
+from encoders.transition.system import System, Term, Variable
 
 
 def product(system: System, formula: Formula[Term]) -> System:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from bmc.controller.check import decide
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.problem import Problem
+from bmc.controller.properties.problem import Problem
 from bmc.controller.replay import replay
 from bmc.engines.budget import Budget
 from encoders.controller.design import Cascade, Design, Realization, StateSpace, TransferFunction

@@ -10,9 +10,9 @@ import pytest
 from apytypes import APyFixed, OverflowMode, QuantizationMode
 from scipy import signal
 
+from bmc.controller.search.batch import Lanes
 from encoders.controller.design import Design, Realization, StateSpace, TransferFunction, Unrealizable
 from encoders.controller.formats import Accumulator, Arithmetic, Format, Overflow, Rounding
-from encoders.controller.lanes import Lanes
 from encoders.controller.realize import realize
 from encoders.controller.simulate import IdealSystem, run
 from tests.controller.designs import random_arithmetic, random_design, random_state_space, rational

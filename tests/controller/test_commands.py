@@ -11,11 +11,11 @@ import pytest
 import z3
 
 from bmc.controller import check, export
-from bmc.controller.error import LINK_WORK, Ceiling
 from bmc.controller.options import ControllerOptions
+from bmc.controller.properties.error import LINK_WORK, UpperBound
 from bmc.controller.read import read
 from bmc.controller.replay import replay
-from bmc.controller.sweep import Sweep, shortest
+from bmc.controller.search.word_lengths import Sweep, shortest
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.source import Inputs, Source
@@ -230,13 +230,13 @@ def test_tune_strides_to_the_word_that_trying_every_split_finds(seed):
     rng = random.Random(seed)
     pole, gain = rng.uniform(-0.9, 0.9), rng.uniform(0.1, 3)
     model, options = loaded(f"num = {gain:.4f}; den = [1 {pole:.4f}]; error_limit = 0.02;")
-    sweep = Sweep(model, options, ["overflow", "quantization-error"], endless=True)
+    sweep = Sweep(model, options, ["overflow", "quantization-error"], unbounded=True)
     best = shortest(sweep.trials(Budget())).signal
 
     def is_proved(signal):
         problem = sweep.problem(signal)
-        ceiling = Ceiling(problem.analysis.endless, problem.analysis.savings(LINK_WORK)).value
-        fits = not problem.analysis.endless.untouched.doubts
+        ceiling = UpperBound(problem.analysis.unbounded, problem.analysis.tightening(LINK_WORK)).value
+        fits = not problem.analysis.unbounded.before_overflow.possible_overflows
         return fits and ceiling is not None and ceiling * problem.step <= model.error_limit
 
     splits = (Format(i, bits - i) for bits in range(1, best.bits) for i in range(1, min(bits, 7) + 1))

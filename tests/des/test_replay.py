@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-from bmc.des import observer
+from bmc.des import semantics
 from bmc.des.builder import Automaton
 from bmc.des.replay import replay
 from bmc.result import Verdict
@@ -48,7 +48,7 @@ def test_every_run_that_is_shown_is_rechecked_with_what_it_shows():
 
 
 def test_a_leak_that_cannot_be_rechecked_is_unknown(monkeypatch):
-    monkeypatch.setattr(observer, "MAX_ESTIMATE", 100)
+    monkeypatch.setattr(semantics, "MAX_ESTIMATE", 100)
     tied = [
         Automaton([(0, f"u{k}", 1), (1, "undo", 0)], initial=0, unobservable=[f"u{k}", "undo"])
         for k in range(12)

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.des import valves
-from bmc.des import observer
+from bmc.des import semantics
 from bmc.des.builder import Automaton
 from bmc.des.check import plan
 from bmc.engines.budget import Budget
@@ -19,7 +19,7 @@ from tests.des.textbook import Case, Textbook, random_case
     [("explicit", 1, 700), ("bdd", 1, 150), ("bdd", 3, 150), ("explicit", 2, 150)],
 )
 def test_agrees_with_the_textbook(engine, components, cases, monkeypatch):
-    monkeypatch.setattr(observer, "_LISTED_WHOLE", 8)
+    monkeypatch.setattr(semantics, "_LISTED_WHOLE", 8)
     seen = Counter()
     for seed in range(cases):
         case = random_case(random.Random(seed), components, most_states=6 if components == 1 else 3)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from bmc.engines.budget import Budget
 from bmc.hybrid import check, monitor
-from bmc.hybrid.derive import derive
+from bmc.hybrid.modelplex.derive import derive
 from bmc.hybrid.options import HybridOptions
-from bmc.hybrid.prover import Prover
+from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.read import read
 from bmc.hybrid.replay import replay
 from bmc.source import Inputs, Source

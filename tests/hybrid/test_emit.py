@@ -13,12 +13,12 @@ import pytest
 
 from bmc.engines.budget import Budget
 from bmc.hybrid.emit import emit
-from bmc.hybrid.numbers import bounds
+from bmc.hybrid.language.numbers import bounds
+from bmc.hybrid.modelplex.testcases import Generator
 from bmc.hybrid.options import HybridOptions
-from bmc.hybrid.prover import Prover
-from bmc.hybrid.testcases import Generator
-from encoders.hybrid.conditions import conditions_of
-from encoders.hybrid.syntax import TRUE
+from bmc.hybrid.proof.prover import Prover
+from encoders.hybrid.logic.syntax import TRUE
+from encoders.hybrid.modelplex.conditions import conditions_of
 from tests.hybrid.helpers import ROBOT, TANK, archive_of, derived_of
 
 AWKWARD = """ArchiveEntry "*/ \\" coding: nonsense

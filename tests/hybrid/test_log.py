@@ -7,12 +7,12 @@ from fractions import Fraction
 import pytest
 
 from bmc.errors import InputError
-from bmc.hybrid import log
-from bmc.hybrid.steps import Steps
-from encoders.hybrid.conditions import conditions_of
-from encoders.hybrid.formulas import both, compare, either, substitute
-from encoders.hybrid.syntax import TRUE, Name
-from encoders.hybrid.terms import replace as renamed
+from bmc.hybrid.logs import csv_blocks as log
+from bmc.hybrid.logs.margins import Steps
+from encoders.hybrid.logic.formulas import both, compare, either, substitute
+from encoders.hybrid.logic.syntax import TRUE, Name
+from encoders.hybrid.logic.terms import replace as renamed
+from encoders.hybrid.modelplex.conditions import conditions_of
 from tests.hybrid.helpers import TANK, monitored, problem, replayed
 from tests.hybrid.test_algebra import RELATIONS, term
 

@@ -5,10 +5,10 @@ from fractions import Fraction
 import pytest
 
 from bmc.errors import InputError
-from bmc.hybrid.conform import makes_step
+from bmc.hybrid.semantics.conform import makes_step
 from bmc.result import Trace
-from encoders.hybrid.formulas import holds
-from encoders.hybrid.text import formula_text
+from encoders.hybrid.logic.formulas import holds
+from encoders.hybrid.logic.text import formula_text
 from tests.hybrid.helpers import (
     EXAMPLES,
     HASTY,

@@ -8,14 +8,14 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from bmc.engines.budget import Budget
-from bmc.hybrid.conform import makes_step
-from bmc.hybrid.differential import Motion
-from bmc.hybrid.prover import Prover
-from encoders.hybrid.conditions import conditions_of
-from encoders.hybrid.flow import solve
-from encoders.hybrid.formulas import both, compare, holds, substitute
-from encoders.hybrid.syntax import TRUE, Name, Number
-from encoders.hybrid.terms import value_of
+from bmc.hybrid.proof.differential import Motion
+from bmc.hybrid.proof.prover import Prover
+from bmc.hybrid.semantics.conform import makes_step
+from encoders.hybrid.logic.formulas import both, compare, holds, substitute
+from encoders.hybrid.logic.syntax import TRUE, Name, Number
+from encoders.hybrid.logic.terms import value_of
+from encoders.hybrid.modelplex.conditions import conditions_of
+from encoders.hybrid.programs.flow import solve
 from tests.hybrid import oracle
 from tests.hybrid.helpers import derived_of, model_of, problem, safety
 

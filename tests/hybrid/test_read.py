@@ -7,8 +7,8 @@ import pytest
 from bmc.errors import InputError
 from bmc.hybrid.read import step_formula
 from bmc.source import Source
-from encoders.hybrid.formulas import holds
-from encoders.hybrid.text import formula_text
+from encoders.hybrid.logic.formulas import holds
+from encoders.hybrid.logic.text import formula_text
 from tests.hybrid.helpers import ROBOT, TANK, archive_of, exactly, model_of, problem
 
 OLD_STYLE = """

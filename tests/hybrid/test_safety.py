@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from bmc.engines.budget import Budget
-from bmc.hybrid.induction import prove
-from bmc.hybrid.prover import Prover
+from bmc.hybrid.proof.induction import prove
+from bmc.hybrid.proof.prover import Prover
 from bmc.result import Trace
 from tests.hybrid.helpers import EXAMPLES, HASTY, ROBOT, TANK, model_of, problem, replayed, safety
 

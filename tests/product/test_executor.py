@@ -10,8 +10,8 @@ import pytest
 import bmc
 from benchmarks.cluster import dask_cluster, kill_tree
 from bmc import batch
-from bmc.engines.executor import executor
-from bmc.engines.workers import Failure
+from bmc.processes.executor import executor
+from bmc.processes.workers import Failure
 from tests.product.samples import CASES, EXAMPLES
 
 

@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 from bmc import InputError, InternalError, Report, Scope, Status, Verdict, runner
-from bmc.engines import workers
+from bmc.processes import workers
 from tests.product.scripted import request
 
 

@@ -6,11 +6,11 @@ import random
 import pytest
 
 from bmc.errors import InputError
-from bmc.smv.evaluate import Fault, Frame
-from bmc.smv.faults import refuse_faults
 from bmc.smv.model import Logic
-from bmc.smv.search import Explorer
-from bmc.smv.trees import Graph, Reading
+from bmc.smv.semantics.ctl import Graph, Reading
+from bmc.smv.semantics.enumeration import Explorer
+from bmc.smv.semantics.evaluate import Fault, Frame
+from bmc.smv.semantics.faults import refuse_faults
 from encoders.temporal.formula import Formula, Op
 from tests.smv.checking import model_of, results_of, verdicts
 from tests.smv.programs import TYPES, Writer, program
@@ -79,7 +79,7 @@ def test_mathematical_integers_agree_with_bit_vectors(seed):
 
 @pytest.mark.parametrize("work", [0, 4000], ids=["solver", "search"])
 def test_a_model_is_refused_just_if_some_values_make_it_fail(work, monkeypatch):
-    monkeypatch.setattr("bmc.smv.faults._WORK_EACH", work)
+    monkeypatch.setattr("bmc.smv.semantics.faults._WORK_EACH", work)
     seen = set()
     for seed in range(40):
         model = model_of(program(seed, safe=seed % 4 == 0, specs=0))

@@ -5,8 +5,8 @@ import pytest
 
 from bmc.result import Verdict
 from bmc.smv.options import SmvOptions
-from bmc.smv.paths import Path
 from bmc.smv.replay import replay
+from bmc.smv.semantics.ltl import Path
 from encoders.temporal.formula import Formula, Op
 from tests.smv.checking import model_of, results_of
 

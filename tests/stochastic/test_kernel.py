@@ -8,10 +8,10 @@ import llvmlite.binding as llvm
 import pytest
 
 from bmc.engines.budget import Budget, OutOfTime
-from bmc.stochastic.expression import Valuation
-from bmc.stochastic.formula import outcome
-from bmc.stochastic.kernel import native
-from bmc.stochastic.system import CODES
+from bmc.stochastic.sampling.kernel import native
+from bmc.stochastic.semantics.expression import Valuation
+from bmc.stochastic.semantics.formula import outcome
+from bmc.stochastic.semantics.system import CODES
 from tests.stochastic.chains import predicate, random_chain, telling_path
 from tests.stochastic.support import PUMP, TMR, check, study_of
 

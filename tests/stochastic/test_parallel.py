@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from benchmarks.stochastic import EDGE_CASES, wrong_verdicts
-from bmc.engines.workers import stop_idle
 from bmc.errors import InputError
-from bmc.stochastic import batches
+from bmc.processes.workers import stop_idle
+from bmc.stochastic.sampling import batches
 from tests.stochastic.support import TMR, check
 
 DRAW = batches._draw

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from bmc.errors import InputError
-from bmc.stochastic.evaluator import simulate
+from bmc.stochastic.semantics.evaluator import simulate
 from tests.stochastic.support import EXAMPLES, PUMP, TMR, assert_probability, check, check_all, study_of
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bmc.engines.workers import stop_idle
 from bmc.errors import InputError
-from bmc.stochastic import batches
+from bmc.processes.workers import stop_idle
+from bmc.stochastic.sampling import batches
 from bmc.stochastic.simulator import check_simulator
 from tests.stochastic.support import EXAMPLES
 

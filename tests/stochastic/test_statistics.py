@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.stochastic import ALPHA, BETA, EDGE_CASES, wrong_verdicts
-from bmc.stochastic.sequential import Wald, indifference, interval, samples_for
+from bmc.stochastic.sampling.sprt import Wald, indifference, interval, samples_for
 from tests.stochastic.support import TMR, check
 
 

@@ -8,7 +8,7 @@ from string import Template
 
 from bmc.controller.c.integers import literal
 from bmc.controller.c.program import Program, identifier
-from bmc.controller.runs import Run, start_state, stimulus
+from bmc.controller.explain.runs import Run, start_state, stimulus
 from bmc.output import c_comment
 from bmc.result import Result, Verdict
 from encoders.controller.simulate import State

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bmc.controller.c.arithmetic import Sums
 from bmc.controller.c.integers import literal, standard_type
-from bmc.controller.numbers import brief
+from bmc.controller.explain.numbers import brief
 from bmc.output import c_comment, c_identifier
 from encoders.controller.datapath import Constant, Datapath, Delay, Kind
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from bmc.engines.answer import Answer
-from bmc.engines.bdd.questions import Questions, Runs, States
-from bmc.engines.bdd.workshop import Workshop
+from bmc.engines.bdd.ordering.restart import Workshop
+from bmc.engines.bdd.queries import Questions, Runs, States
 from bmc.engines.budget import Budget
 from bmc.result import Scope, Verdict
-from encoders.structure import is_finite
-from encoders.system import System, Term
 from encoders.temporal.formula import Formula, atoms
+from encoders.transition.structure import is_finite
+from encoders.transition.system import System, Term
 
 TOO_LARGE = "the BDDs grew too large"
 

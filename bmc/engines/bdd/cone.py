@@ -12,8 +12,8 @@ from dataclasses import replace
 
 from bmc.engines.bdd.space import Bdd, Space
 from bmc.engines.budget import Budget
-from encoders.structure import Part
-from encoders.system import System, Term
+from encoders.transition.structure import Part
+from encoders.transition.system import System, Term
 
 _MAX_SHARED = 2
 """A variable is not tried while more conjuncts than this tie it to others: their product could be huge."""

@@ -5,15 +5,15 @@ Path quantifiers range over infinite just paths. Compassion is ignored, as in Nu
 
 import operator
 
-from bmc.engines.bdd.claims import Claim
 from bmc.engines.bdd.fair import Fairness, Hull, fair_hull
-from bmc.engines.bdd.machine import Machine
+from bmc.engines.bdd.patterns import Claim
+from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.search import leading_to
 from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
-from encoders.circuits import fold
-from encoders.system import Term
 from encoders.temporal.formula import Formula, Op
+from encoders.transition.bitblast import fold
+from encoders.transition.system import Term
 
 _DUAL = {Op.NEXT: Op.NEXT, Op.UNTIL: Op.RELEASE, Op.RELEASE: Op.UNTIL}
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bmc.engines.answer import Run
-from bmc.engines.bdd.machine import Machine
+from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.search import step
 from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
-from encoders.system import Valuation
+from encoders.transition.system import Valuation
 
 
 def extend(machine: Machine, runs: Sequence[Run], budget: Budget) -> tuple[Run, ...]:

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bmc.engines.answer import Run
-from bmc.engines.bdd.machine import Machine
+from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.search import Rings, leading_to, step
 from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
-from encoders.circuits import fold
-from encoders.system import Valuation
+from encoders.transition.bitblast import fold
+from encoders.transition.system import Valuation
 
 _CHEAP_NODES = 3000
 

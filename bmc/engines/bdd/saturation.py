@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import cast
 
-from bmc.engines.bdd.machine import Conjunct, Machine
+from bmc.engines.bdd.relation import Conjunct, Machine
 from bmc.engines.bdd.space import Bdd, and_exists
 from bmc.engines.budget import Budget
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bmc.engines.bdd.machine import Machine
+from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
-from encoders.system import Valuation
+from encoders.transition.system import Valuation
 
 _WANDERING_STEPS = 300
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from bmc.engines.answer import Run
 from bmc.engines.bdd.cone import Cones
 from bmc.engines.bdd.extension import extend
-from bmc.engines.bdd.machine import Machine
 from bmc.engines.bdd.reach import Reach
+from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
-from encoders.abstraction import localise
-from encoders.system import System, Term
+from encoders.transition.abstraction import localise
+from encoders.transition.system import System, Term
 
 
 class Slices:

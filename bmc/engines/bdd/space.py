@@ -10,11 +10,11 @@ from typing import TypeAlias
 from oxidd.bcdd import BCDDFunction, BCDDManager, BCDDSubstitution
 from oxidd.util import BooleanOperator
 
-from bmc.engines.bdd.order import Bit, arrange
+from bmc.engines.bdd.ordering.static import Bit, arrange
 from bmc.engines.budget import Budget
-from encoders.circuits import Circuits, fold
-from encoders.structure import Structure, bottom_up, width
-from encoders.system import System, Term, Valuation, Value, Variable
+from encoders.transition.bitblast import Circuits, fold
+from encoders.transition.structure import Structure, bottom_up, width
+from encoders.transition.system import System, Term, Valuation, Value, Variable
 
 Bdd: TypeAlias = BCDDFunction
 

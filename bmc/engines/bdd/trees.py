@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bmc.engines.answer import Run
-from bmc.engines.bdd.claims import Claim
 from bmc.engines.bdd.ctl import Labelling, existential
 from bmc.engines.bdd.fair import fair_lasso
+from bmc.engines.bdd.patterns import Claim
 from bmc.engines.bdd.search import Rings, step
 from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
-from encoders.system import Term, Valuation
 from encoders.temporal.formula import Formula, Op
+from encoders.transition.system import Term, Valuation
 
 MAX_RUNS = 100
 """A tree is cut off here, breadth first."""

@@ -14,10 +14,10 @@ from bmc.engines.answer import Answer
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.engines.hyper.outcome import Outcome
 from bmc.result import Scope, Verdict
-from encoders.structure import is_finite
 from encoders.temporal.bounded import Semantics, accepting, bounded_goal
 from encoders.temporal.formula import negation
 from encoders.temporal.hyper import HyperFormula
+from encoders.transition.structure import is_finite
 
 if TYPE_CHECKING:
     from bmc.engines.hyper.inclusion import Inclusion
@@ -123,7 +123,7 @@ class Checker:
 
     def _by_smt(self, bound: int, learnt: Learnt, budget: Budget) -> HyperAnswer:
         if self._alternates:
-            from bmc.engines.hyper.conclusions import Conclusions
+            from bmc.engines.hyper.unbounded import Conclusions
 
             conclusions = Conclusions(self._formula, bound, budget)
             return self._answer(conclusions.decide(lambda outcome: learnt(self._answer(outcome))))
@@ -169,7 +169,7 @@ class Checker:
 
     def _bounded_by_smt(self, semantics: Semantics, bound: int, budget: Budget) -> bool | None:
         """None if the solver gives up."""
-        from bmc.engines.smt.linear import Limits, reach
+        from bmc.engines.smt.ltl import Limits, reach
         from bmc.engines.smt.unrolling import Inconclusive
 
         formula, semantics = self._formula, self._of_matrix(semantics)

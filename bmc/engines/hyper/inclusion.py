@@ -15,20 +15,20 @@ from typing import cast
 from bmc.engines import subsets
 from bmc.engines.answer import Run
 from bmc.engines.bdd.fair import Fairness, Hull, fair_hull, fair_lasso
-from bmc.engines.bdd.machine import Machine
 from bmc.engines.bdd.reach import Reach
+from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.search import Rings, leading_to, walk_back
 from bmc.engines.bdd.space import Bdd, Space
 from bmc.engines.budget import Budget
 from bmc.engines.hyper import safra
+from bmc.engines.hyper.inner_block import Letter, Partners
 from bmc.engines.hyper.outcome import Outcome
-from bmc.engines.hyper.partners import Letter, Partners
 from bmc.engines.hyper.simulation import simulates
 from bmc.engines.subsets import Node
-from encoders.system import System, Term, compose
 from encoders.temporal.bounded import Semantics, accepting
 from encoders.temporal.hyper import HyperFormula
 from encoders.temporal.parity import Edge, complement
+from encoders.transition.system import System, Term, compose
 
 _METHOD = "subset construction"
 

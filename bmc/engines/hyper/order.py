@@ -7,9 +7,9 @@ other, but a diagram that equates n of their variables then has 2^n nodes.
 from collections import defaultdict
 from collections.abc import Hashable
 
-from bmc.engines.bdd.order import arrange
-from encoders.abstraction import structure_of
+from bmc.engines.bdd.ordering.static import arrange
 from encoders.temporal.hyper import HyperFormula
+from encoders.transition.abstraction import structure_of
 
 
 def interleaved(formula: HyperFormula) -> tuple[str, ...]:

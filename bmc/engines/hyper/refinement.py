@@ -10,13 +10,13 @@ import z3
 from bmc.engines.answer import Run
 from bmc.engines.budget import Budget
 from bmc.engines.smt.theories import Timeline, satisfiable
-from bmc.engines.solver import Expr
-from bmc.engines.z3terms import Substitution
-from encoders.structure import is_finite
-from encoders.system import System, Term, Variable, compose
+from bmc.engines.solvers.smt import Expr
+from bmc.engines.solvers.z3terms import Substitution
 from encoders.temporal.bounded import Semantics, last_values
 from encoders.temporal.formula import Formula
 from encoders.temporal.hyper import HyperFormula
+from encoders.transition.structure import is_finite
+from encoders.transition.system import System, Term, Variable, compose
 
 _ROUNDS_BEFORE_QUANTIFYING = 32
 

@@ -4,10 +4,10 @@ Winning it gives every run of the leaders a partner; losing it shows nothing. It
 copes with data too wide for a subset construction.
 """
 
-from bmc.engines.bdd.machine import Machine
+from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.space import Bdd, and_exists
 from bmc.engines.budget import Budget
-from bmc.engines.hyper.partners import Partners
+from bmc.engines.hyper.inner_block import Partners
 
 
 def simulates(leaders: Machine, live: Bdd, partners: Partners, budget: Budget) -> bool:

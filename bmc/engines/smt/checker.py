@@ -11,12 +11,12 @@ from typing import TypeAlias
 
 from bmc.engines.answer import Answer, Run
 from bmc.engines.budget import Budget
-from bmc.engines.smt.linear import Finding, Limits, fair_lasso, reach, satisfy
+from bmc.engines.smt.ltl import Finding, Limits, fair_lasso, reach, satisfy
 from bmc.result import Scope, Verdict
-from encoders.system import System, Term
 from encoders.temporal.formula import Formula, Op, negation, normal_form
-from encoders.temporal.goals import step_goal
-from encoders.temporal.promises import Promises
+from encoders.temporal.ltl_automaton import Promises
+from encoders.temporal.reachability import step_goal
+from encoders.transition.system import System, Term
 
 Learnt: TypeAlias = Callable[[Answer], None]
 """Told of the answer that stands so far, each time the depth grows."""
@@ -62,7 +62,7 @@ class Checker:
         witness: bool = False,
     ) -> Answer:
         """Compassion is ignored, as in NuSMV. With `witness`, a proof has a tree too, if runs show it."""
-        from bmc.engines.smt.branching import Branching
+        from bmc.engines.smt.ctl import Branching
 
         def endless() -> bool:
             return not self._system.justice and self._is_deadlock_free(bound, budget)

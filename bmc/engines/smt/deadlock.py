@@ -10,12 +10,12 @@ from collections.abc import Mapping
 import z3
 
 from bmc.engines.budget import Budget
-from bmc.engines.smt.linear import Finding, Limits, reach
+from bmc.engines.smt.ltl import Finding, Limits, reach
 from bmc.engines.smt.theories import satisfiable
 from bmc.engines.smt.unrolling import Inconclusive
-from bmc.engines.solver import Converter, Irrational, value
-from encoders.extension import constant, point, primed
-from encoders.system import System, Term, Valuation
+from bmc.engines.solvers.smt import Converter, Irrational, value
+from encoders.transition.monitors import constant, point, primed
+from encoders.transition.system import System, Term, Valuation
 
 _MOVES_BEFORE_UNROLLING = 20
 _TOTAL = "a successor for every state"

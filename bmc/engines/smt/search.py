@@ -9,14 +9,14 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from bmc.engines.budget import Budget
-from bmc.engines.smt.clauses import ClauseUnrolling
-from bmc.engines.smt.netlist import Netlist
-from bmc.engines.smt.pdr import Pdr, Work
+from bmc.engines.sat.aig import Netlist
+from bmc.engines.sat.ic3 import Pdr, Work
+from bmc.engines.sat.unrolling import ClauseUnrolling
 from bmc.engines.smt.unrolling import Inconclusive, Unrolling
-from encoders.circuits import NoCircuit
-from encoders.structure import is_finite
-from encoders.system import Valuation
-from encoders.temporal.goals import Goal
+from encoders.temporal.reachability import Goal
+from encoders.transition.bitblast import NoCircuit
+from encoders.transition.structure import is_finite
+from encoders.transition.system import Valuation
 
 _FIRST_TURN = 0.02
 """Seconds. Turns grow with the time spent, so that a solver that restarts loses only a share of its work."""
@@ -140,7 +140,7 @@ class Search:
         return tried and bool(self._guessing_turns) and not (self.reachable or self.proof)
 
     def _guess(self, goal: Goal, budget: Budget, _: float) -> None:
-        from bmc.engines.smt.horn import is_unreachable
+        from bmc.engines.smt.spacer import is_unreachable
 
         try:
             proved = is_unreachable(goal, budget, self._guessing_turns.pop(0))

@@ -6,11 +6,11 @@ import z3
 
 from bmc.engines.budget import Budget
 from bmc.engines.smt.unrolling import Inconclusive
-from bmc.engines.solver import Converter, Expr, Irrational, Outcome, check, value
-from bmc.engines.z3terms import Substitution
-from encoders.extension import constant
-from encoders.system import System, Term, Valuation, Variable
-from encoders.temporal.goals import Goal
+from bmc.engines.solvers.smt import Converter, Expr, Irrational, Outcome, check, value
+from bmc.engines.solvers.z3terms import Substitution
+from encoders.temporal.reachability import Goal
+from encoders.transition.monitors import constant
+from encoders.transition.system import System, Term, Valuation, Variable
 
 
 class Timeline:

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Protocol
 
 from bmc.engines.budget import Budget
-from encoders.system import Valuation
+from encoders.transition.system import Valuation
 
 
 class Inconclusive(Exception):

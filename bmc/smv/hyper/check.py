@@ -9,12 +9,12 @@ from bmc.engines.hyper.checker import Checker, HyperAnswer
 from bmc.errors import InputError
 from bmc.result import Result
 from bmc.smv import check as single
-from bmc.smv.faults import refuse_faults
 from bmc.smv.hyper.explain import explained
 from bmc.smv.hyper.read import HyperModel, fallible, in_own_names
-from bmc.smv.lower import Lowering
 from bmc.smv.options import SmvOptions
+from bmc.smv.semantics.faults import refuse_faults
 from bmc.task import Attempt, Plan, Task
+from encoders.smv.lower import Lowering
 from encoders.temporal.bounded import Semantics
 from encoders.temporal.formula import atoms
 from encoders.temporal.hyper import HyperFormula, Trace

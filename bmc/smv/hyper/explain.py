@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from bmc.engines.hyper.checker import HyperAnswer
 from bmc.result import Result, Scope, Trace, Verdict
-from bmc.smv.evaluate import Frame
-from bmc.smv.expr import Expr, leaves
 from bmc.smv.hyper.read import HyperModel, Quantified
 from bmc.smv.hyper.runs import beside, decisive, settling_step, together
-from bmc.smv.lower import Lowering
 from bmc.smv.options import SmvOptions
-from bmc.smv.runs import Run, known_value
-from bmc.smv.types import show
+from bmc.smv.semantics.evaluate import Frame
+from bmc.smv.semantics.runs import Run, known_value
+from encoders.smv.expr import Expr, leaves
+from encoders.smv.lower import Lowering
+from encoders.smv.types import show
 from encoders.temporal.formula import atoms
 
 _MOST_DIFFERENCES = 3

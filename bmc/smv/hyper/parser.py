@@ -13,8 +13,8 @@ from lark import Token, Transformer
 
 from bmc.errors import InputError
 from bmc.parsing import Grammar
-from bmc.smv.precedence import EXPRESSION_LEVELS, Misparse, Operator, Precedence, branch, group
-from bmc.smv.syntax import Node
+from bmc.smv.language.precedence import EXPRESSION_LEVELS, Misparse, Operator, Precedence, branch, group
+from bmc.smv.language.syntax import Node
 from bmc.source import Source
 
 _CONNECTIVES = ("<->", "->", "?", "| xor xnor", "&", "U W", "V")

@@ -12,12 +12,12 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from bmc.smv.evaluate import Frame, State, Unassigned
-from bmc.smv.expr import Expr, Variable, leaves
 from bmc.smv.model import Model
-from bmc.smv.runs import Run
-from bmc.smv.search import Explorer, TooLarge
-from bmc.smv.types import Value
+from bmc.smv.semantics.enumeration import Explorer, TooLarge
+from bmc.smv.semantics.evaluate import Frame, State, Unassigned
+from bmc.smv.semantics.runs import Run
+from encoders.smv.expr import Expr, Variable, leaves
+from encoders.smv.types import Value
 from encoders.temporal.formula import Formula, Op, atoms
 
 _NODE_WORK = 8

@@ -10,17 +10,17 @@ from pathlib import PurePath
 
 from bmc.errors import InputError, suggest
 from bmc.phrases import counted
-from bmc.smv.expr import FAILS, NEXT, SET, Expr
-from bmc.smv.flatten import flatten
 from bmc.smv.hyper.parser import LOOSE, LOOSE_HINT, Quantifier, parse_formula
+from bmc.smv.language.flatten import flatten
+from bmc.smv.language.names import Definition, Names, Scope
+from bmc.smv.language.parser import excerpt, parse_expression
+from bmc.smv.language.precedence import Misparse, branch
+from bmc.smv.language.specs import temporal
+from bmc.smv.language.syntax import Node
 from bmc.smv.model import Logic, Model
-from bmc.smv.names import Definition, Names, Scope
 from bmc.smv.options import SmvOptions
-from bmc.smv.parser import excerpt, parse_expression
-from bmc.smv.precedence import Misparse, branch
-from bmc.smv.specs import temporal
-from bmc.smv.syntax import Node
 from bmc.source import Inputs, Source
+from encoders.smv.expr import FAILS, NEXT, SET, Expr
 from encoders.temporal.formula import Formula, atoms
 
 MAX_QUANTIFIERS = 32

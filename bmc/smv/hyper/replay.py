@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
+from bmc.errors import ReplayMismatch
 from bmc.result import Replay, Result, Verdict
 from bmc.smv import replay as single
-from bmc.smv.evaluate import Fault, Unassigned
 from bmc.smv.hyper.partners import PartnerSearch
 from bmc.smv.hyper.read import HyperModel, fallible
 from bmc.smv.hyper.runs import beside, settling_step, together, truth
 from bmc.smv.options import SmvOptions
-from bmc.smv.runs import Misfit, Run, replayed, unfairness
-from bmc.smv.search import TooLarge
+from bmc.smv.semantics.enumeration import TooLarge
+from bmc.smv.semantics.evaluate import Fault, Unassigned
+from bmc.smv.semantics.runs import Run, replayed, unfairness
 from encoders.temporal.formula import negation, normal_form
 
 _WORK = 150_000
@@ -37,8 +38,8 @@ def replay(model: HyperModel, options: SmvOptions, result: Result, edited: bool)
     try:
         runs = [replayed(own.model, trace, edited) for own, trace in zip(leaders, result.traces, strict=True)]
         return _judged(model, runs)
-    except Misfit as misfit:
-        return Replay(False, f"it is not a run of the model: {misfit}")
+    except ReplayMismatch as mismatch:
+        return Replay(False, f"it is not a run of the model: {mismatch}")
     except Unassigned:
         return Replay(False, "a step lacks an input that the formula reads")
     except Fault as fault:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bmc.result import Trace
-from bmc.smv.expr import Expr
 from bmc.smv.hyper.read import Quantified
-from bmc.smv.paths import Path
-from bmc.smv.runs import Run, known_value, to_trace
+from bmc.smv.semantics.ltl import Path
+from bmc.smv.semantics.runs import Run, known_value, to_trace
+from encoders.smv.expr import Expr
 from encoders.temporal.formula import Formula, atoms
 
 _LONGEST = 50_000

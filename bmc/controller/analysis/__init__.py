@@ -1,0 +1,1 @@
+"""Fast numerical bounds on what a datapath can do."""

@@ -1,0 +1,1 @@
+"""Exact algebra on poles, zeros and ranks."""

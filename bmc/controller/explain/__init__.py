@@ -1,0 +1,1 @@
+"""Results in the engineer's terms: runs, numbers, pictures and advice."""

@@ -1,0 +1,225 @@
+"""What is to blame, and what to change. A change that is said to work has been analysed, not guessed."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from bmc.controller.analysis.bounds import Bounds
+from bmc.controller.analysis.envelope import Envelope
+from bmc.controller.explain.numbers import down, up
+from bmc.controller.explain.runs import Run
+from bmc.controller.properties.coefficients import vanished
+from bmc.controller.properties.problem import Problem
+from bmc.controller.search.batch import as_float
+from bmc.engines.budget import Budget, OutOfTime
+from bmc.errors import InputError
+from bmc.phrases import counted, listed
+from bmc.result import Result
+from encoders.controller.formats import MAX_WORD_BITS, Accumulator, Arithmetic, Format
+from encoders.controller.linear import is_stable
+from encoders.controller.realize import sections
+
+_BOUNDED = "This is only bounded:"
+
+
+def added(result: Result, notes: Iterable[str], budget: Budget) -> Result:
+    """Advice is not worth losing the verdict for, so `notes` is lazy and is read only while there is time."""
+    budget.learnt(result)
+    found = list(result.notes)
+    with contextlib.suppress(OutOfTime):
+        for note in notes:
+            found.append(note)
+    return replace(result, notes=found)
+
+
+def later_overflow(problem: Problem) -> list[str]:
+    """Why the answer is only bounded."""
+    analysis = problem.analysis
+    if analysis.responses.sums.tail is None:
+        return [f"{_BOUNDED} {_why_unsettled(problem)}, so values may grow until they overflow."]
+    starts = []
+    for probe, side in analysis.unbounded.before_overflow.possible_overflows:
+        ceilings = analysis.unbounded.envelope.ceilings[:, analysis.rows[probe.key], side]
+        threshold = float(analysis.finder.gauges[probe.key].threshold(side))
+        starts.append((int((ceilings >= threshold).argmax()), probe.node.name))
+    return [
+        f"{_BOUNDED} {name} may overflow later. Try --bound {2 * max(sample, problem.samples)}."
+        for sample, name in sorted(starts)[:1]
+    ]
+
+
+def later_error(problem: Problem, forever: Fraction | None, envelope: Envelope) -> list[str]:
+    """What is known of the error after the bound."""
+    analysis = problem.analysis
+    if forever is not None:
+        bound = up(forever * problem.step, 4)
+        if analysis.unbounded.ranges.possible_overflows:
+            return [f"For all time only {bound} is proved, as values may overflow."]
+        if problem.model.error_limit is None:
+            return [f"For all time, at most {bound}."]
+        return [f"{_BOUNDED} for all time only {bound} is proved. Raise --bound to see more."]
+    if analysis.responses.error.tail is not None:
+        return ["Nothing is proved for all time, as values may overflow. See --property overflow."]
+    notes = [f"{_BOUNDED} {_why_unsettled(problem)}, so the error may grow for ever."]
+    peaks = envelope.ceilings.max(axis=(1, 2))
+    half = len(peaks) // 2
+    if len(peaks) == problem.samples and half and 0 < peaks[half - 1] < peaks[-1] < math.inf:
+        early, late = (_size(problem, peaks[k]) for k in (half - 1, -1))
+        notes.append(f"Its bound grows from {early} after {half} samples to {late} after {len(peaks)}.")
+    if not problem.datapath.has_plant:
+        notes.append("Add a `plant` to check the closed loop, or raise --bound to the longest time it runs.")
+    return notes
+
+
+def _why_unsettled(problem: Problem) -> str:
+    ideal = problem.analysis.responses.sums.tail is not None
+    system = "the ideal system" if ideal else "the quantized system"
+    if is_stable(problem.datapath, ideal):
+        return f"{system} settles too slowly to be followed to the end"
+    return f"{system} has a pole on or outside the unit circle (an integrator is one)"
+
+
+def against_overflow(problem: Problem, name: str, budget: Budget) -> Iterator[str]:
+    arithmetic = problem.datapath.arithmetic
+    horizon = _Horizon(problem, problem.analysis.responses.sums.tail is not None, budget)
+    if not horizon.unbounded and not is_stable(problem.datapath):
+        cure = "stabilize the loop" if problem.datapath.has_plant else "check it in its loop, with a `plant`"
+        yield f"No word is long enough for all time, since {_why_unsettled(problem)}: {cure}."
+    peaks = horizon.bounds(problem).envelope.peaks.max(axis=1)
+    if not np.isfinite(peaks).all():
+        return
+    totals = zip(problem.analysis.probes, peaks.tolist(), strict=True)
+    yield from _between_sections(problem, name, {p.node.name: peak for p, peak in totals if p.is_total})
+    largest = math.ceil(float(peaks.max()) * 1.0001) + 2
+    first = arithmetic.signal.int_bits_for(-largest, largest)
+    for wider in (_widened(arithmetic, int_bits) for int_bits in (first, first + 1)):
+        if arithmetic.wires and horizon.cannot_overflow(arithmetic=wider):
+            yield f"With {_changes(arithmetic, wider)}, nothing overflows {horizon}."
+            break
+    share = Fraction(down(Fraction(arithmetic.signal.most * 98, largest * 100), 2))
+    ranges = tuple((low * share, high * share) for low, high in problem.model.design.input_ranges)
+    if Fraction(1, 1000) < share < 1 and horizon.cannot_overflow(input_ranges=ranges):
+        yield f"With the inputs scaled by {down(share)}, nothing overflows {horizon}."
+
+
+def _between_sections(problem: Problem, name: str, peaks: dict[str, float]) -> Iterator[str]:
+    room, output = problem.datapath.arithmetic.signal.most, problem.datapath.outputs[0]
+    if not (name.startswith("section") and peaks.get(output, math.inf) <= room < peaks[name]):
+        return
+    yield f"{output} would fit, but inside the cascade {name} can reach {_size(problem, peaks[name])}."
+    section, factor = name.partition(".")[0], 2 ** math.ceil(math.log2(peaks[name] / room))
+    if name.endswith(".w"):
+        yield "DFII stores a section's gain before its zeros cut it down: try --realization DFI."
+    elif section != f"section{len(sections(problem.model.design))}":
+        yield f"Divide the numerator of {section} by {factor} and multiply a later one by as much."
+
+
+def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -> Iterator[str]:
+    datapath, analysis, arithmetic = problem.datapath, problem.analysis, problem.datapath.arithmetic
+    if run.first_overflow and run.first_overflow[0] <= (run.first_over(limit) or 0):
+        sample, name = run.first_overflow
+        yield f"Overflow is to blame: {name} overflows at sample {sample}. See --property overflow."
+        return
+    if any(coefficient.int_bits_needed for coefficient in datapath.coefficients()):
+        yield "A coefficient does not fit its format: mend `coefficients` first."
+        return
+    response, row = analysis.responses.error, datapath.outputs.index(run.worst.output)
+    coefficients, roundings = (
+        max(0.0, float(Envelope(response, boxes, problem.samples).peaks[row].max()))
+        for boxes in (analysis.input_boxes, analysis.rounding_boxes)
+    )
+    if not (limit and 0 < coefficients + roundings < math.inf):
+        return
+    yield (
+        f"Quantized coefficients account for up to {_size(problem, coefficients)},"
+        f" and rounded values for up to {_size(problem, roundings)}."
+    )
+    if run.first_overflow:
+        yield f"{run.first_overflow[1]} also overflows, at sample {run.first_overflow[0]}."
+    if lost := vanished(datapath):
+        yield f"These round to zero: {listed([constant.name for constant in lost])}."
+    if not arithmetic.wires:
+        yield "A preset's words are fixed: try a longer one. `bmc tune` finds how many bits are needed."
+        return
+    horizon, steps = _Horizon(problem, response.tail is not None, budget), limit / problem.step
+    first = max(1, math.ceil(math.log2(coefficients + roundings) - math.log2(as_float(steps) + 1e-300)))
+    for finer in (_finer(arithmetic, first + more) for more in (0, 1, 2, 4, 8)):
+        if horizon.meets(limit, arithmetic=finer):
+            yield f"With {_changes(arithmetic, finer)}, the limit is met {horizon}. See `bmc tune`."
+            break
+    wide = replace(arithmetic, accumulator=Accumulator.WIDE)
+    if wide != arithmetic and coefficients < steps and horizon.meets(limit, arithmetic=wide):
+        yield f"With accumulator = 'wide', the limit is met {horizon}."
+
+
+class _Horizon:
+    """Analyses variants of the design, for all time if the system allows it."""
+
+    def __init__(self, problem: Problem, unbounded: bool, budget: Budget) -> None:
+        self._problem, self.unbounded, self._budget = problem, unbounded, budget
+
+    def __str__(self) -> str:
+        return "for all time" if self.unbounded else f"for {counted(self._problem.samples, 'sample')}"
+
+    def bounds(self, problem: Problem) -> Bounds:
+        return problem.analysis.unbounded if self.unbounded else problem.analysis.bounded
+
+    def cannot_overflow(self, **changes: Any) -> bool:
+        other = self._variant(changes)
+        return other is not None and not self.bounds(other).before_overflow.possible_overflows
+
+    def meets(self, limit: Fraction, **changes: Any) -> bool:
+        if (other := self._variant(changes)) is None:
+            return False
+        bounds = self.bounds(other)
+        return float(bounds.error_peaks(bounds.error_envelope()).max()) <= limit / other.step
+
+    def _variant(self, changes: dict[str, Any]) -> Problem | None:
+        self._budget.check()
+        arithmetic = changes.get("arithmetic", self._problem.datapath.arithmetic)
+        if max(arithmetic.signal.bits, arithmetic.coefficient.bits) > MAX_WORD_BITS:
+            return None
+        try:
+            return self._problem.varied(**changes)
+        except InputError:
+            return None
+
+
+def _size(problem: Problem, steps: float) -> str:
+    return up(Fraction(steps) * problem.step, 3)
+
+
+def _changes(old: Arithmetic, new: Arithmetic) -> str:
+    # Coefficients follow the signals unless the file sets them apart.
+    before, after = (arithmetic.settings(old.coefficient != old.signal) for arithmetic in (old, new))
+    return " and ".join(f"{name} = {value}" for name, value in after.items() if before.get(name) != value)
+
+
+def _widened(arithmetic: Arithmetic, int_bits: int) -> Arithmetic:
+    signal = Format(max(int_bits, arithmetic.signal.int_bits), arithmetic.signal.frac_bits)
+    register = arithmetic.accumulator_int_bits
+    return replace(
+        arithmetic,
+        signal=signal,
+        coefficient=signal if arithmetic.coefficient == arithmetic.signal else arithmetic.coefficient,
+        accumulator_int_bits=register and max(register, int_bits),
+    )
+
+
+def _finer(arithmetic: Arithmetic, more: int) -> Arithmetic:
+    signal, coefficient, register = (
+        arithmetic.signal,
+        arithmetic.coefficient,
+        arithmetic.accumulator_frac_bits,
+    )
+    return replace(
+        arithmetic,
+        signal=Format(signal.int_bits, signal.frac_bits + more),
+        coefficient=Format(coefficient.int_bits, coefficient.frac_bits + more),
+        accumulator_frac_bits=None if register is None else register + more,
+    )

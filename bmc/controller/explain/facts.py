@@ -1,0 +1,123 @@
+"""The lines above the results: what was read, and exactly what is checked."""
+
+import itertools
+import textwrap
+from collections.abc import Iterator
+
+from bmc.controller.explain.numbers import brief
+from bmc.controller.model import Controller
+from bmc.controller.properties.coefficients import frac_bits_to_keep, vanished
+from bmc.phrases import counted, listed
+from encoders.controller.datapath import Constant, Datapath
+from encoders.controller.design import Cascade, Design, Realization
+from encoders.controller.formats import Arithmetic, Format
+from encoders.controller.realize import sections
+
+_MOST_COEFFICIENTS = 120
+_WIDTH = 104
+
+
+def facts(model: Controller, datapath: Datapath) -> list[str]:
+    return [
+        *model.facts,
+        structure(model.design, datapath),
+        *_arithmetic(datapath.arithmetic),
+        _inputs(model.design, datapath),
+        *_initial_state(datapath),
+        *_coefficients(datapath),
+    ]
+
+
+def structure(design: Design, datapath: Datapath) -> str:
+    channels = f"{counted(len(datapath.inputs), 'input')}, {counted(len(datapath.outputs), 'output')}"
+    plant = counted(sum(delay.exact for delay in datapath.delays), "state")
+    if design.gain is not None:
+        return f"an exact plant of {plant} under u = r - K x; {channels}"
+    if filters := sections(design):
+        realization = design.realization or Realization.DFI
+        text = f"{realization} filter"
+        if len(filters) > 1:
+            text = f"cascade of {len(filters)} {realization.removeprefix('C')} sections"
+            if not isinstance(design.system, Cascade):
+                text += " (factored to 14 digits, which are the ideal here)"
+        if realization.is_delta:
+            text += f" with delta = {brief(design.delta)}"
+    else:
+        text = f"state space of {counted(sum(not delay.exact for delay in datapath.delays), 'state')}"
+    loop = f", in a unity feedback loop with an exact plant of {plant}" if design.plant is not None else ""
+    return f"{text}{loop}; {channels}"
+
+
+def _format(layout: Format) -> str:
+    digits = 4 + layout.bits * 3 // 10
+    low, high = (brief(end * layout.step, digits) for end in (layout.least, layout.most))
+    return f"{layout}, {layout.bits} bits: {low} to {high} in steps of {brief(layout.step)}"
+
+
+def _arithmetic(arithmetic: Arithmetic) -> Iterator[str]:
+    if arithmetic.coefficient == arithmetic.signal:
+        yield f"format {_format(arithmetic.signal)}"
+    else:
+        yield f"signals {_format(arithmetic.signal)}"
+        yield f"coefficients {_format(arithmetic.coefficient)}"
+    accumulator = f"accumulator {arithmetic.accumulator}"
+    if arithmetic.register is not None:
+        accumulator += f" ({arithmetic.register}, {arithmetic.register_overflow})"
+    elif arithmetic.accumulator_frac_bits is not None:
+        accumulator += f" ({arithmetic.accumulator_frac_bits} fractional bits)"
+    yield f"rounding {arithmetic.rounding}, overflow {arithmetic.overflow}, {accumulator}"
+
+
+def _inputs(design: Design, datapath: Datapath) -> str:
+    step, texts = datapath.arithmetic.signal.step, []
+    for entry, (low, high) in zip(datapath.inputs, design.input_ranges, strict=True):
+        text = f"{entry.name} in [{brief(entry.least * step, 8)}, {brief(entry.most * step, 8)}]"
+        is_cut = entry.least * step - low > step or high - entry.most * step > step
+        texts.append(text + f" (all of [{brief(low)}, {brief(high)}] that the format holds)" * is_cut)
+    return ", ".join(texts)
+
+
+def _initial_state(datapath: Datapath) -> Iterator[str]:
+    if starts := [f"{d.name} = {brief(d.initial.value)}" for d in datapath.delays if d.initial.ideal]:
+        yield f"starts from x0: {listed(starts)}"
+
+
+def _coefficients(datapath: Datapath) -> Iterator[str]:
+    coefficients, layout = list(datapath.coefficients()), datapath.arithmetic.coefficient
+    if len(coefficients) > _MOST_COEFFICIENTS:
+        worst = max(coefficients, key=lambda c: abs(c.value - c.ideal))
+        yield (
+            f"{len(coefficients)} quantized coefficients; the most changed is {_entry(worst, layout)},"
+            f" from {brief(worst.ideal, 12)}"
+        )
+    elif coefficients:
+        yield "quantized coefficients, with their words:"
+        ordered = sorted(coefficients, key=lambda c: _group(c) if "(" in c.name else "")
+        for _, group in itertools.groupby(ordered, _group):
+            numerator_first = sorted(group, key=lambda c: c.name.startswith("-"))
+            line = "  ".join(_entry(c, layout).replace(" ", "\0") for c in numerator_first)
+            for part in textwrap.wrap(line, _WIDTH, break_on_hyphens=False):
+                yield "  " + part.replace("\0", " ")
+    if lost := vanished(datapath):
+        smallest = min(lost, key=lambda constant: abs(constant.ideal))
+        yield (
+            f"{counted(len(lost), 'coefficient')} rounded to zero; the smallest, {smallest.name} ="
+            f" {brief(smallest.ideal, 3)}, needs {frac_bits_to_keep(smallest)} fractional bits"
+            " to stay within 1%"
+        )
+
+
+def _group(coefficient: Constant) -> str:
+    """The matrix or the section."""
+    return (
+        coefficient.name.partition("(")[0]
+        if "(" in coefficient.name
+        else coefficient.name.lstrip("-").rpartition(".")[0]
+    )
+
+
+def _entry(coefficient: Constant, layout: Format) -> str:
+    word = int(coefficient.value / layout.step)
+    return (
+        f"{coefficient.name} = {brief(coefficient.value, 7)} ({word if layout.holds(word, word) else 'wire'})"
+    )

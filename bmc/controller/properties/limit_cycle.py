@@ -1,0 +1,216 @@
+"""`limit-cycle`: found by simulation, ruled out by subdivision, and otherwise settled by exact formulas."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from bmc.controller.explain import advice
+from bmc.controller.explain.charts import signal_chart
+from bmc.controller.explain.numbers import brief, exact
+from bmc.controller.explain.runs import Run, plant_evidence
+from bmc.controller.properties.problem import Portfolio, Problem
+from bmc.controller.search.cycles import CycleSearch, PeriodicStates, Sighting, census
+from bmc.engines.budget import Budget
+from bmc.phrases import counted
+from bmc.result import Result, Scope, Verdict
+from encoders.controller.formats import Accumulator, Overflow, Rounding
+from encoders.controller.linear import is_stable
+from encoders.controller.simulate import State, Stimulus, same_state, step
+
+NAME = "limit-cycle"
+_FIRST_EDGES, _MOST_EDGES = 2**19, 2**23
+_LONGEST_LEAD_IN = 20_000
+_LONG_PERIOD = 500
+
+
+def check(problem: Problem, budget: Budget) -> Result:
+    datapath, bound = problem.datapath, problem.samples
+    if not datapath.delays:
+        return _none_at_all()
+    search, known, portfolio = CycleSearch(datapath, bound), PeriodicStates(), None
+    notes: list[str] = []
+    # A plant must settle to many digits before its cycle shows.
+    settling = len(problem.analysis.responses.sums.values) if datapath.has_plant else 0
+    for effort in (4**power for power in itertools.count()):
+        if problem.may_search:
+            budget.progress("searching")
+            lanes, samples = min(256 * effort, 2**13), min(max(600, settling) * effort, _LONGEST_LEAD_IN)
+            for find in (search.from_rest, search.from_anywhere):
+                if found := _confirmed(problem, find(lanes, samples, budget), budget):
+                    return found
+            if not known.complete and _FIRST_EDGES * effort <= _MOST_EDGES:
+                budget.progress("subdividing the states")
+                known = census(datapath, bound, _FIRST_EDGES * effort, budget)
+            if found := _confirmed(problem, search.from_states(known.starts, samples, budget), budget):
+                return found
+            if known.complete and known.shortest is None:
+                return _none_at_all()
+            if effort == 1 and bound < _LONG_PERIOD:
+                longer = CycleSearch(datapath, _LONG_PERIOD).from_anywhere(64, 4 * _LONG_PERIOD, budget)
+                if period := min((sighting.period for sighting in longer), default=0):
+                    notes = [f"Simulation shows a cycle of period {period}: try --bound {period}."]
+            if known.complete and not known.starts:
+                return _none_within(bound, notes or ["There is a cycle of a longer period: raise --bound."])
+        portfolio = portfolio or _portfolio(problem, known)
+        budget.learnt(_unknown(portfolio, "", notes, bound))
+        for solved in portfolio.round(effort / 4, budget):
+            if solved.values is not None:
+                return _violated(problem, solved.query.state(solved.values), solved.key, (), budget)
+        # A cycle of any period also comes back after a multiple of it, one of which is over half the bound.
+        if all(period <= bound // 2 for period in portfolio.open):
+            return _none_within(bound, notes)
+        if not portfolio.is_alive() and (effort >= 16 or not problem.may_search):
+            return _unknown(portfolio, f"{portfolio.reason}; ", notes, bound)
+    raise AssertionError("unreachable")
+
+
+def _unknown(portfolio: Portfolio, reason: str, notes: list[str], bound: int) -> Result:
+    least = portfolio.open[0]
+    summary = f"{reason}no cycle was found" + f", and none has a period under {least}" * (least > 1)
+    return Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, summary, bound, notes=notes)
+
+
+def _none_at_all() -> Result:
+    return Result(NAME, Verdict.HOLDS, Scope.UNBOUNDED, "with zero input, no state but zero ever comes back")
+
+
+def _none_within(bound: int, notes: list[str]) -> Result:
+    summary = f"with zero input, no state but zero comes back within {counted(bound, 'sample')}"
+    return Result(NAME, Verdict.HOLDS, Scope.BOUNDED, summary, bound, notes=notes)
+
+
+def _portfolio(problem: Problem, known: PeriodicStates) -> Portfolio:
+    from encoders.controller.queries import cycle_query
+
+    periods = range(1, problem.samples + 1)
+    return Portfolio(
+        problem, periods, lambda theory, p: cycle_query(problem.datapath, theory, [p], known.ranges)
+    )
+
+
+def _confirmed(problem: Problem, sightings: Iterable[Sighting], budget: Budget) -> Result | None:
+    for sighting in itertools.islice(sightings, 8):
+        has_plant = problem.datapath.has_plant
+        state = _with_exact_plant(problem, sighting, budget) if has_plant else tuple(map(int, sighting.state))
+        if state is not None:
+            return _violated(problem, state, sighting.period, sighting.burst, budget)
+    return None
+
+
+def _with_exact_plant(problem: Problem, sighting: Sighting, budget: Budget) -> State | None:
+    """A plant only approaches its cycle. With the controller's words fixed, that is a linear problem."""
+    from bmc.engines.solvers.smt import Outcome, solve
+    from encoders.controller.queries import driven_plant_query
+
+    datapath, silence = problem.datapath, [[0] * len(problem.datapath.inputs)] * sighting.period
+    pairs = list(zip(datapath.delays, sighting.state, strict=True))
+    rough = tuple(Fraction(float(value)) if delay.exact else int(value) for delay, value in pairs)
+    samples = Run(datapath, silence, rough).samples
+    words = [{node.name: s.values[node.name].numerator for node in datapath.fixed_nodes} for s in samples]
+    query = driven_plant_query(
+        datapath, words, [Fraction(float(value)) for delay, value in pairs if delay.exact]
+    )
+    decision = solve(query.assertions, budget, query.wanted, seconds=5)
+    if decision.outcome is not Outcome.SAT:
+        return None
+    plant = iter(query.state(decision.values))
+    state = tuple(next(plant) if delay.exact else int(value) for delay, value in pairs)
+    comes_back = same_state(Run(datapath, silence, state).samples[-1].following, state)
+    return state if comes_back and any(state) else None
+
+
+def _lead_in(problem: Problem, burst: Stimulus, cycle: Run) -> tuple[Run, State]:
+    """The burst and the silence after it, up to where it meets the cycle; and the state in which it does."""
+    datapath, inputs = problem.datapath, list(burst)
+    on_cycle = {sample.following for sample in cycle.samples}
+    state = Run(datapath, burst).samples[-1].following
+    while state not in on_cycle:
+        inputs.append([0] * len(datapath.inputs))
+        state = step(datapath, state, inputs[-1]).following
+    return Run(datapath, inputs), state
+
+
+def _violated(problem: Problem, start: State, longest: int, burst: Stimulus, budget: Budget) -> Result:
+    datapath = problem.datapath
+    silence = [[0] * len(datapath.inputs)]
+    cycle = Run(datapath, silence * longest, start)
+    period = next(
+        (k + 1 for k, sample in enumerate(cycle.samples) if same_state(sample.following, start)), longest
+    )
+    traces, charts = [], []
+    notes = ["No input that leads to it from rest was found."]
+    if burst and datapath.has_plant:
+        approach = Run(datapath, burst).trace("approach", len(burst) - 1)
+        traces.append(replace(approach, note="from rest"))
+        notes = ["With the plant in floating point, the input `approach` and then silence tends to it."]
+    elif burst and all(entry.least <= 0 <= entry.most for entry in datapath.inputs):
+        lead_in, start = _lead_in(problem, burst, cycle)
+        traces.append(
+            replace(lead_in.trace("run", len(lead_in.samples) - 1), note="from rest into the cycle")
+        )
+        charts.append(signal_chart("From rest", lead_in, datapath.inputs[0].name, datapath.outputs[0]))
+        notes = [f"An input of {counted(len(burst), 'sample')} leads to it from rest."]
+    cycle = Run(datapath, silence * period, start)
+    names = [*datapath.outputs, *(delay.name for delay in datapath.delays)]
+    sizes = {
+        n: max(abs(Fraction(s.values[n].numerator, s.values[n].denominator)) for s in cycle.samples)
+        for n in names
+    }
+    name = max([n for n in datapath.outputs if sizes[n]] or names, key=sizes.__getitem__)
+    size = f"{brief(sizes[name])} step{'s' * (sizes[name] != 1)} ({brief(sizes[name] * problem.step)})"
+    if period == 1:
+        summary = f"with zero input, {name} sticks {size} off zero: period 1"
+    else:
+        summary = f"with zero input, {name} oscillates with period {period} and amplitude {size}"
+    result = Result(
+        NAME,
+        Verdict.VIOLATED,
+        Scope.BOUNDED,
+        summary,
+        problem.samples,
+        {"period": str(period), "amplitude": exact(sizes[name])},
+        notes,
+        [cycle.trace("cycle", period - 1, loop=0), *traces],
+        plant_evidence(datapath, start),
+        figures=[
+            *charts,
+            signal_chart("Limit cycle", Run(datapath, silence * max(3 * period, 8), start), name),
+        ],
+    )
+    return advice.added(result, _cures(problem, cycle, budget), budget)
+
+
+def _cures(problem: Problem, cycle: Run, budget: Budget) -> Iterator[str]:
+    arithmetic, overflow = problem.datapath.arithmetic, cycle.first_overflow
+    if not is_stable(problem.datapath):
+        yield "The quantized system is not stable (an integrator keeps any state): see --property stability."
+        return
+    if overflow:
+        yield f"Overflow sustains it: {overflow[1]} overflows on the cycle."
+    else:
+        yield f"Rounding ({arithmetic.rounding}) sustains it. More frac_bits make smaller steps, not fewer."
+    if problem.datapath.has_plant or not problem.may_search:
+        return
+    cures: dict[str, Any] = {
+        "rounding": Rounding.ZERO,
+        "accumulator": Accumulator.WIDE,
+        "overflow": Overflow.SATURATE,
+    }
+    untried = [name for name, value in cures.items() if getattr(arithmetic, name) != value]
+    for names in (names for size in (1, 2, 3) for names in itertools.combinations(untried, size)):
+        other = problem.varied(
+            arithmetic=replace(arithmetic, **{name: cures[name] for name in names})
+        ).datapath
+        if any(CycleSearch(other, 64).from_anywhere(128, 200, budget)):
+            continue
+        known = census(other, 1, _FIRST_EDGES // 2, budget)
+        if known.complete and known.shortest is None:
+            settings = ", ".join(f"{name} = '{cures[name]}'" for name in names)
+            yield f"With {settings}, there is no limit cycle."
+            return
+    if overflow and "overflow" in untried:
+        yield "Try overflow = 'saturate'."
+    elif not overflow:
+        yield "No other rounding is proved to cure it: try another --realization, or more frac_bits."

@@ -1,0 +1,48 @@
+"""Mutates whole runs towards the largest error: once values overflow, no linear objective leads there."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bmc.controller.analysis.response import Floats
+from bmc.controller.search.batch import Lanes
+from bmc.engines.budget import Budget
+from encoders.controller.formats import Words
+from encoders.controller.simulate import Stimulus
+
+_POPULATION, _ELITE = 256, 4
+_OVERHEAD = 2000
+"""What a numpy call costs, in lanes."""
+
+
+def climb(lanes: Lanes, seeds: Sequence[Stimulus], ideal: Floats, work: float, budget: Budget) -> Stimulus:
+    """`ideal` is the ideal system's response. With no `work`, this picks the best of the seeds."""
+    random, entries, runs = np.random.default_rng(0), lanes.datapath.inputs, lanes.words(seeds)
+    length = runs.shape[1]
+    for _ in range(int(work / (lanes.cost * (_POPULATION + _OVERHEAD) * length))):
+        budget.check()
+        elite = runs[np.argsort(-_errors(lanes, runs, ideal), kind="stable")[:_ELITE]]
+        runs = elite[random.integers(len(elite), size=_POPULATION)]
+        # Each run holds one input at one level for a stretch, usually a short one at an end of its range.
+        offsets = np.arange(length) - random.integers(length, size=(_POPULATION, 1))
+        stretch = (offsets >= 0) & (offsets <= random.random((_POPULATION, 1)) ** 4 * length)
+        chosen = random.integers(len(entries), size=(_POPULATION, 1))
+        for i, entry in enumerate(entries):
+            shares = random.uniform(-1, 2, (_POPULATION, 1)).clip(0, 1)
+            levels = lanes.between(entry.least, entry.most, shares)
+            runs[:, :, i] = np.where(stretch & (chosen == i), levels, runs[:, :, i])
+        runs[0] = elite[0]
+    best: Stimulus = runs[_errors(lanes, runs, ideal).argmax()].tolist()
+    return best
+
+
+def _errors(lanes: Lanes, runs: Words, ideal: Floats) -> Floats:
+    state, worst, inputs = lanes.start(len(runs)), np.zeros(len(runs)), runs.astype(float)
+    for k in range(runs.shape[1]):
+        batch = lanes.step(state, list(runs[:, k].T))
+        expected = np.tensordot(inputs[:, : k + 1], ideal[k::-1, :, : runs.shape[2]], ([1, 2], [0, 2]))
+        for row, name in enumerate(lanes.datapath.outputs):
+            error = np.asarray(batch.values[name], float) - expected[:, row] - ideal[k, row, -1]
+            worst = np.fmax(worst, np.abs(error))
+        state = batch.following
+    return worst

@@ -1,0 +1,155 @@
+"""Finding limit cycles by simulation, and ruling them out by subdivision."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bmc.controller.analysis.subdivision import feedback_loops, periodic_states
+from bmc.controller.analysis.zero_input import steady_ranges
+from bmc.controller.search.batch import Lanes
+from bmc.engines.budget import Budget
+from encoders.controller.certificate import Ranges
+from encoders.controller.datapath import Datapath
+from encoders.controller.formats import Words
+from encoders.controller.simulate import State, Stimulus
+
+_BURST = 12
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A run whose words repeat. The values of a plant are left to be found exactly."""
+
+    state: Sequence[Any]
+    period: int
+    burst: Stimulus = ()
+    """The inputs that led to it from the initial state, if it was not started elsewhere."""
+
+
+@dataclass(frozen=True)
+class PeriodicStates:
+    """What is known of all the periodic states."""
+
+    ranges: Ranges | None = None
+    """Of every signal, on every cycle."""
+    complete: bool = False
+    starts: list[State] = field(default_factory=list)
+    """If complete, every cycle is made of those of single feedback loops; these start the shortest ones."""
+    shortest: int | None = None
+    """The least period of those, or one more than was looked for. None if there are none."""
+
+
+class CycleSearch:
+    def __init__(self, datapath: Datapath, longest: int) -> None:
+        self._datapath, self._longest = datapath, longest
+        self._lanes, self._random = Lanes(datapath), np.random.default_rng(0)
+
+    def from_rest(self, count: int, samples: int, budget: Budget) -> Iterator[Sighting]:
+        """Short bursts of input of every size, and then silence."""
+        lanes, random, bursts = self._lanes, self._random, []
+        lengths, scales = np.sort(random.integers(1, _BURST + 1, count)), self._scales(count)
+        held = random.random(count) < 0.4
+        for entry in self._datapath.inputs:
+            shares = np.where(held, random.random(count), random.random((_BURST, count)))
+            shares = np.where(random.random(count) < 0.4, shares.round(), shares)
+            quiet = max(entry.least, min(entry.most, 0))
+            centre = (quiet - entry.least + 0.5) / (entry.most - entry.least + 1)
+            # Every burst ends at the same sample.
+            scaled = np.where(np.arange(_BURST)[::-1, None] < lengths, scales, 0)
+            bursts.append(lanes.between(entry.least, entry.most, centre + (shares - centre) * scaled))
+        state = lanes.start(count)
+        for k in range(_BURST):
+            state = lanes.step(state, [words[k] for words in bursts]).following
+        for lane, sighting in self._settle(state, samples, budget):
+            burst = [[int(words[k, lane]) for words in bursts] for k in range(_BURST)]
+            yield replace(
+                sighting, burst=burst[_BURST - lengths[lane] :] if self._datapath.can_idle else burst
+            )
+
+    def from_anywhere(self, count: int, samples: int, budget: Budget) -> Iterator[Sighting]:
+        signal, scales = self._datapath.arithmetic.signal, self._scales(count)
+        state = []
+        for delay in self._datapath.delays:
+            shares = 0.5 + (self._random.random(count) - 0.5) * scales
+            words = self._lanes.between(signal.least, signal.most, shares)
+            state.append(words.astype(float) if delay.exact else words)
+        return (sighting for _, sighting in self._settle(state, samples, budget))
+
+    def from_states(self, starts: Sequence[State], samples: int, budget: Budget) -> Iterator[Sighting]:
+        found = self._settle(list(self._lanes.words(starts).T), samples, budget) if starts else []
+        return (sighting for _, sighting in found)
+
+    def _scales(self, count: int) -> Any:
+        """A third at full size, and the rest of any size down to a step or two."""
+        bits = self._datapath.arithmetic.signal.bits
+        return np.minimum(1, 2.0 ** -self._random.uniform(-bits / 2, min(bits, 52) - 1, count))
+
+    def _settle(self, state: list[Words], samples: int, budget: Budget) -> list[tuple[int, Sighting]]:
+        """Run with zero input, dropping lanes as they repeat or die. The largest cycles come first."""
+        lanes, found = np.arange(len(state[0])), []
+        stretch = max(min(self._longest, samples), 16)
+        with np.errstate(all="ignore"):
+            for _ in range(0, samples, stretch):
+                budget.check()
+                silence = [self._lanes.words(lanes * 0)] * len(self._datapath.inputs)
+                first, periods, sizes = state, np.zeros(len(lanes), int), np.zeros(len(lanes))
+                for period in range(1, stretch + 1):
+                    state = self._lanes.step(state, silence).following
+                    periods[(periods == 0) & _same(first, state)] = period
+                    sizes = np.fmax(sizes, np.abs(np.array(state, dtype=float)).max(axis=0))
+                for i in np.flatnonzero((periods > 0) & (periods <= self._longest) & (sizes > 1e-4)):
+                    sighting = Sighting([words[i] for words in first], int(periods[i]))
+                    found.append((-sizes[i], sighting.period, int(lanes[i]), sighting))
+                if not (going := periods == 0).any():
+                    break
+                lanes, state = lanes[going], [words[going] for words in state]
+        distinct = {
+            entry[:2]: entry[2:] for entry in sorted(found, key=lambda entry: entry[:3], reverse=True)
+        }
+        return [distinct[key] for key in sorted(distinct)]
+
+
+def census(datapath: Datapath, longest: int, most_edges: int, budget: Budget) -> PeriodicStates:
+    ranges = steady_ranges(datapath)
+    if ranges is not None and not any(any(span) for span in ranges.spans.values()):
+        return PeriodicStates(ranges, complete=True)
+    if datapath.has_plant:
+        return PeriodicStates(ranges)
+    starts: list[tuple[int, State]] = []
+    complete = True
+    for loop in feedback_loops(datapath):
+        names, own = [delay.name for delay in loop.delays], steady_ranges(loop)
+        assert own is not None
+        bounds = [own.spans[name] for name in names]
+        if not any(map(any, bounds)):
+            continue
+        if (states := periodic_states(loop, bounds, most_edges, budget.check)) is None:
+            complete = False
+            continue
+        states = states[(states != 0).any(axis=1)]
+        periods = _periods(loop, states, longest, budget)
+        for i in np.argsort(periods, kind="stable")[:256]:
+            words = dict(zip(names, states[i].tolist(), strict=True))
+            starts.append((int(periods[i]), tuple(words.get(delay.name, 0) for delay in datapath.delays)))
+    shortest = min((period for period, _ in starts), default=None)
+    return PeriodicStates(
+        ranges, complete, [state for period, state in starts if period <= longest], shortest
+    )
+
+
+def _periods(loop: Datapath, states: Any, longest: int, budget: Budget) -> Any:
+    lanes, periods = Lanes(loop), np.full(len(states), longest + 1)
+    state = first = list(states.T)
+    for period in range(1, longest + 1):
+        if not (periods > longest).any():
+            break
+        budget.check()
+        state = lanes.step(state, [first[0] * 0] * len(loop.inputs)).following
+        periods[(periods > longest) & _same(first, state)] = period
+    return periods
+
+
+def _same(left: Sequence[Words], right: Sequence[Words]) -> Any:
+    return np.all([abs(a - b) <= 1e-7 for a, b in zip(left, right, strict=True)], axis=0)

@@ -1,0 +1,1 @@
+"""Findings in the user's terms: sentences, traces and diagrams."""

@@ -1,0 +1,1 @@
+"""Searches over pairs of states and over state estimates."""

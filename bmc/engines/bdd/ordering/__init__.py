@@ -1,0 +1,1 @@
+"""Choosing the order of the variables in a BDD."""

@@ -1,0 +1,144 @@
+"""A first variable order, from the structure of a system alone.
+
+Wide words that are copied, added or compared with each other have their bits interleaved. A few variables
+that most others read, such as a scheduler, go on top. The rest are placed near those that they meet, except
+that an index goes above the array that it selects from.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+from typing import TypeAlias
+
+from pysmt import operators as ops
+
+from bmc.engines.bdd.ordering.placement import place
+from encoders.transition.abstraction import structure_of
+from encoders.transition.structure import Part, Structure, bottom_up, width
+from encoders.transition.system import System, Term
+
+Bit: TypeAlias = tuple[str, int]
+Block: TypeAlias = list[str]
+Names: TypeAlias = frozenset[str]
+
+_WIDE = 5
+_HUB_BITS = 10
+"""More would hurt: a diagram may have to remember every value of the variables on top."""
+_MANY_BITS = 10
+"""Of data above their index, all of whose values a diagram has to remember."""
+
+
+def arrange(system: System, structure: Structure, hints: Sequence[Term] = ()) -> list[list[Bit]]:
+    """Every bit, top first, in groups that should stay together. `hints` are terms that will be built too."""
+    widths = {variable.name: width(variable) for variable in system.variables}
+    terms = (*system.init, *system.trans, *system.invar, *system.justice, *hints)
+    blocks = _blocks(system, terms)
+    if system.order:
+        rank = {name: at for at, name in enumerate(system.order)}
+        inputs = {variable.name for variable in system.variables if variable.next is None}
+        blocks.sort(key=lambda block: min(rank.get(n, -1 if n in inputs else len(rank)) for n in block))
+    else:
+        parts = structure.parts((*system.trans, *system.invar))
+        blocks = _placed(blocks, parts, widths)
+        for index, data in _selections(system, structure, terms):
+            first = next(at for at, block in enumerate(blocks) if not data.isdisjoint(block))
+            blocks[first:] = sorted(blocks[first:], key=index.isdisjoint)
+    groups = []
+    for block in blocks:
+        bits = range(max(widths[name] for name in block))[::-1]
+        slices = [[(name, bit) for name in block if bit < widths[name]] for bit in bits]
+        groups += slices if len(block) > 1 else [[bit for bits in slices for bit in bits]]
+    return groups
+
+
+def suits(order: list[list[Bit]], system: System, terms: Sequence[Term]) -> bool:
+    """Whether an order interleaves the wide words that meet in these terms, and has their indices on top."""
+    lowest = {name: at for at, group in enumerate(order) for name, bit in group if bit == 0}
+    for index, data in () if system.order else _selections(system, structure_of(system), terms):
+        last = max(lowest[name] for name in index)
+        if sum(name in data for group in order[:last] for name, _ in group) > _MANY_BITS:
+            return False
+    return all(len({lowest[name] for name in block}) == 1 for block in _blocks(system, terms))
+
+
+def _selections(system: System, structure: Structure, terms: Sequence[Term]) -> list[tuple[Names, Names]]:
+    """The few variables that choose among the values of many others, each time with those others."""
+    masks: dict[str, int] = {}  # Sets of variables are masks of their bits, since a case can be very long.
+    offset = 0
+    for variable in system.variables:
+        masks[variable.name], offset = (1 << width(variable)) - 1 << offset, offset + width(variable)
+    offered: dict[Term, int] = {}
+    found: dict[Names, int] = defaultdict(int)
+    for root in terms:
+        for term in bottom_up(root, offered):
+            if term.is_symbol():
+                offered[term] = masks[min(structure.part(term).names)]
+            elif term.is_ite():
+                offered[term] = offered[term.arg(1)] | offered[term.arg(2)]
+                if offered[term].bit_count() > _MANY_BITS:
+                    found[structure.part(term.arg(0)).names] |= offered[term]
+            else:
+                operands = term.args() if term.is_bv_op() or term.is_not() else ()
+                offered[term] = reduce(or_, (offered[arg] for arg in operands), 0)
+    return [
+        (index, frozenset(name for name, mask in masks.items() if mask & data))
+        for index, data in found.items()
+        if 0 < sum(masks[name].bit_count() for name in index) <= _HUB_BITS
+    ]
+
+
+def _blocks(system: System, terms: Sequence[Term]) -> list[Block]:
+    """Variables in the order of their declaration, with wide words whose values meet in one block."""
+    leader = {variable.name: variable.name for variable in system.variables}
+
+    def find(name: str) -> str:
+        while leader[name] != name:
+            leader[name] = name = leader[leader[name]]
+        return name
+
+    # For each term, one of the wide words whose bits flow into its value.
+    source: dict[Term, str | None] = {
+        symbol: variable.name
+        for variable in system.variables
+        for symbol in (variable.now, variable.next)
+        if width(variable) >= _WIDE and symbol is not None
+    }
+    if source:
+        for root in terms:
+            for term in bottom_up(root, source):
+                names = [name for arg in term.args() if (name := source[arg]) is not None]
+                for name in names[1:]:
+                    leader[find(name)] = find(names[0])
+                source[term] = names[0] if names and term.node_type() not in ops.RELATIONS else None
+    blocks: dict[str, Block] = {}
+    for name in leader:
+        blocks.setdefault(find(name), []).append(name)
+    return list(blocks.values())
+
+
+def _placed(blocks: list[Block], parts: list[Part], widths: dict[str, int]) -> list[Block]:
+    number = {name: index for index, block in enumerate(blocks) for name in block}
+    sizes = [sum(widths[name] for name in block) for block in blocks]
+    supports = dict.fromkeys((part.names, part.next or part.now) for part in parts)
+    readers = [{index} for index in range(len(blocks))]
+    for names, targets in supports:
+        reading = {number[target] for target in targets}
+        for name in names:
+            readers[number[name]] |= reading
+    hubs: list[int] = []
+    for block in sorted(range(len(blocks)), key=lambda block: -len(readers[block])):
+        if (
+            len(readers[block]) > max(4, len(blocks) // 2)
+            and sum(sizes[b] for b in (*hubs, block)) <= _HUB_BITS
+        ):
+            hubs.append(block)
+    weights = Counter(frozenset(number[name] for name in names) for names in dict(supports.keys()))
+    for block, net in enumerate(readers):
+        if block not in hubs:
+            weights[frozenset(net)] += sizes[block]
+    nets = [
+        (rest, weight) for net, weight in weights.items() if len(rest := sorted(net.difference(hubs))) > 1
+    ]
+    others = [block for block in range(len(blocks)) if block not in hubs]
+    return [blocks[index] for index in (*hubs, *place(others, nets))]

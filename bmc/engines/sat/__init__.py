@@ -1,0 +1,1 @@
+"""Engines for finite systems as circuits: unrolling and IC3."""

@@ -1,0 +1,1 @@
+"""The calls to SMT and SAT solvers."""

@@ -1,0 +1,1 @@
+"""From KeYmaera X text to terms, formulas and programs."""

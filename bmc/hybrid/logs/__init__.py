@@ -1,0 +1,1 @@
+"""Running a monitor over a CSV log."""

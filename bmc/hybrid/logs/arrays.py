@@ -1,0 +1,156 @@
+"""A term's value on many steps at once: in floating point with a bound on the error, or exactly."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from encoders.hybrid.logic.syntax import Name, Number, Term
+from encoders.hybrid.logic.terms import exponent_of
+
+Array: TypeAlias = Any
+"""A NumPy array, or one Python number that stands for a constant one."""
+
+# Twice the unit roundoff, and more than any underflow loses.
+_ROUNDING, _UNDERFLOW = 2.0**-52, 2.0**-1000
+# Covers the rounding of the bounds themselves, for any term within the limit on size.
+_SAFETY = 1 + 2.0**-20
+_WORD = 2**62
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: Array
+    error: Array
+    """Infinite or NaN where nothing is known."""
+
+    @classmethod
+    def nearest(cls, value: Array, error: Array = 0.0) -> "Estimate":
+        return cls(value, error + (np.abs(value) * _ROUNDING + _UNDERFLOW))
+
+    def is_positive(self) -> Array:
+        return self.value > self.error * _SAFETY
+
+    def is_negative(self) -> Array:
+        return self.value < self.error * -_SAFETY
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        return Estimate.nearest(self.value + other.value, self.error + other.error)
+
+    def times(self, other: "Estimate") -> "Estimate":
+        error = (np.abs(self.value) + self.error) * other.error + np.abs(other.value) * self.error
+        return Estimate.nearest(self.value * other.value, error)
+
+
+def estimate(term: Term, column: Callable[[str], Estimate]) -> Estimate:
+    if isinstance(term, Name):
+        return column(term.name)
+    if isinstance(term, Number):
+        return Estimate.nearest(np.float64(to_float(term.value)))
+    first, *rest = (estimate(argument, column) for argument in term.arguments)
+    match term.operator:
+        case "+":
+            return reduce(Estimate.plus, rest, first)
+        case "neg":
+            return Estimate(-first.value, first.error)
+        case "*":
+            return reduce(Estimate.times, rest, first)
+        case "^":
+            return reduce(Estimate.times, [first] * exponent_of(term.arguments[1]))
+        case "/":
+            quotient, size = first.value / rest[0].value, np.abs(rest[0].value)
+            least = np.where(size > 2 * rest[0].error, size / 2, np.nan)
+            return Estimate.nearest(quotient, (first.error + np.abs(quotient) * rest[0].error) / least)
+        case "abs":
+            return Estimate(np.abs(first.value), first.error)
+        case "min" | "max":
+            pick = np.minimum if term.operator == "min" else np.maximum
+            return Estimate(pick(first.value, rest[0].value), np.maximum(first.error, rest[0].error))
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Exact: in machine integers while they cannot overflow, and in Python's from then on."""
+
+    top: Array
+    bottom: Array
+    """Positive, or zero where something was divided by zero."""
+
+    def plus(self, other: "Ratio") -> "Ratio":
+        left, right, bottom = self._beside(other)
+        size = _size(left) + _size(right)
+        return Ratio(_widened(left, size) + _widened(right, size), bottom)
+
+    def times(self, other: "Ratio") -> "Ratio":
+        return Ratio(_product(self.top, other.top), _product(self.bottom, other.bottom))
+
+    def inverse(self) -> "Ratio":
+        sign = 1 - 2 * (self.top < 0)
+        return Ratio(_product(self.bottom, sign), _product(abs(self.top), (self.bottom != 0) * 1))
+
+    def picked(self, other: "Ratio", larger: bool) -> "Ratio":
+        left, right, bottom = self._beside(other)
+        if isinstance(left, int) and isinstance(right, int):
+            return Ratio((max if larger else min)(left, right), bottom)
+        size = max(_size(left), _size(right))
+        return Ratio(
+            (np.maximum if larger else np.minimum)(_widened(left, size), _widened(right, size)), bottom
+        )
+
+    def _beside(self, other: "Ratio") -> tuple[Array, Array, Array]:
+        """Both numerators over one denominator."""
+        left, right = other.bottom, self.bottom
+        if isinstance(left, int) and isinstance(right, int) and (shared := math.gcd(left, right)):
+            left, right = left // shared, right // shared
+        return _product(self.top, left), _product(other.top, right), _product(self.bottom, left)
+
+
+def exactly(term: Term, column: Callable[[str], Ratio]) -> Ratio:
+    if isinstance(term, Name):
+        return column(term.name)
+    if isinstance(term, Number):
+        return Ratio(term.value.numerator, term.value.denominator)
+    first, *rest = (exactly(argument, column) for argument in term.arguments)
+    match term.operator:
+        case "+":
+            return reduce(Ratio.plus, rest, first)
+        case "neg":
+            return Ratio(-first.top, first.bottom)
+        case "*":
+            return reduce(Ratio.times, rest, first)
+        case "^":
+            return reduce(Ratio.times, [first] * exponent_of(term.arguments[1]))
+        case "/":
+            return first.times(rest[0].inverse())
+        case "abs":
+            return Ratio(abs(first.top), first.bottom)
+        case "min" | "max":
+            return first.picked(rest[0], term.operator == "max")
+
+
+def to_float(value: Fraction | float) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def _size(values: Array) -> int:
+    if isinstance(values, int):
+        return abs(values)
+    return _WORD if values.dtype == object else int(np.abs(values).max(initial=0))
+
+
+def _widened(values: Array, size: int) -> Array:
+    return values if size < _WORD or isinstance(values, int) else values.astype(object)
+
+
+def _product(left: Array, right: Array) -> Array:
+    if isinstance(right, int) and right == 1:
+        return left
+    size = max(_size(left), 1) * max(_size(right), 1)
+    return _widened(left, size) * _widened(right, size)

@@ -1,0 +1,1 @@
+"""Deriving runtime monitors and sandboxes, and writing them as code."""

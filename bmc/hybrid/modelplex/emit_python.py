@@ -1,0 +1,111 @@
+"""A monitor as a Python module. It computes with the standard library's fractions, so nothing is rounded."""
+
+from collections.abc import Sequence
+from string import Template
+
+from bmc.hybrid.model import Model
+from encoders.hybrid.logic.formulas import names
+from encoders.hybrid.logic.syntax import Apply, Name, Number, Term, post
+from encoders.hybrid.logic.terms import exponent_of
+from encoders.hybrid.logic.text import formula_text
+from encoders.hybrid.modelplex.conditions import Condition, Group
+
+_MODULE = Template('''$remarks
+"""A runtime monitor. `before` and `after` map names to numbers, and `before` includes the parameters.
+
+The arithmetic is exact. A float counts as the binary number that it is; a Decimal, a Fraction or a string
+such as "0.1" counts as written. A step with an infinity or a NaN is rejected.
+"""
+
+from fractions import Fraction
+
+PARAMETERS = $parameters
+STATE = $state
+
+_BEFORE = $before
+_AFTER = $after
+_INFINITY = float("inf")
+
+
+def accepts(before, after):
+    """Whether the monitor accepts the step."""
+    return judge(before, after)[0]
+
+
+def judge(before, after):
+    """Whether it accepts the step, and the margin: how far the step is inside its bounds."""
+    try:
+        s = {name: Fraction(before[name]) for name in _BEFORE}
+        s.update((name + "post", Fraction(after[name])) for name in _AFTER)
+        both = (name for name in PARAMETERS if name in before and name in after)
+        if any(Fraction(before[name]) != Fraction(after[name]) for name in both):
+            return False, -_INFINITY
+    except (ValueError, OverflowError):
+        return False, -_INFINITY
+$conditions
+    return $verdict
+
+
+def _condition(gap, strict, selects):
+    try:
+        value = gap()
+    except ZeroDivisionError:
+        return False, -_INFINITY
+    true = value > 0 if strict else value >= 0
+    return true, _INFINITY if true and selects else value
+
+
+def _all(*parts):
+    return min(parts, default=(True, _INFINITY))
+
+
+def _any(*parts):
+    return max(parts, default=(False, -_INFINITY))
+''')
+
+
+def python_file(model: Model, monitor: Group, remarks: Sequence[str]) -> str:
+    labels = {condition: f"c{k}" for k, condition in enumerate(dict.fromkeys(monitor.leaves()), 1)}
+    used = names(*(condition.source for condition in labels))
+
+    def verdict(part: Group | Condition) -> str:
+        if isinstance(part, Condition):
+            return labels[part]
+        return f"{'_all' if part.every else '_any'}({', '.join(map(verdict, part.parts))})"
+
+    conditions = (
+        f"    # {formula_text(c.source)}\n"
+        f"    {label} = _condition(lambda: {_term(c.gap)}, strict={c.strict}, selects={c.selects})"
+        for c, label in labels.items()
+    )
+    return _MODULE.substitute(
+        # A remark may hold an entry's name, which must not end the comment. The blank first lines keep it
+        # from being read as a declaration of the file's encoding.
+        remarks="\n".join(f"# {ascii(line)[1:-1]}".rstrip() for line in ("", "", *remarks)),
+        parameters=model.parameters,
+        state=model.state,
+        before=tuple(name for name in model.variables if name in used),
+        after=tuple(name for name in model.state if post(name) in used),
+        conditions="\n".join(conditions),
+        verdict=verdict(monitor),
+    )
+
+
+def _term(term: Term) -> str:
+    match term:
+        case Name(name):
+            return f"s[{name!r}]"
+        case Number(value):
+            return f"Fraction({value.numerator}, {value.denominator})"
+        case Apply("neg", (inner,)):
+            return f"-{_operand(inner)}"
+        case Apply("^", (base, exponent)):
+            return f"{_operand(base)} ** {exponent_of(exponent)}"
+        case Apply("+" | "*" | "/" as sign, arguments):
+            return f" {sign} ".join(map(_operand, arguments))
+    return f"{term.operator}({', '.join(map(_term, term.arguments))})"
+
+
+def _operand(term: Term) -> str:
+    infix = isinstance(term, Apply) and term.operator not in ("abs", "min", "max")
+    return f"({_term(term)})" if infix else _term(term)

@@ -1,0 +1,1 @@
+"""Proving a hybrid program safe, or finding an unsafe run."""

@@ -1,0 +1,147 @@
+"""Looking for a shortest unsafe run by unrolling loops.
+
+A depth is cleared only if a formula that covers every run has no solution. A counterexample is reported only
+after it has been run in exact arithmetic, so an approximation can never produce one.
+"""
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from bmc.engines.solvers.smt import Outcome
+from bmc.hybrid.model import Model
+from bmc.hybrid.proof.prover import Answer, Prover
+from bmc.hybrid.proof.rational import rational_solution
+from bmc.hybrid.semantics.simulate import Decisions, Run, Undecided, failing_run
+from encoders.hybrid.logic.formulas import compare
+from encoders.hybrid.logic.syntax import Formula, Name, loops
+from encoders.hybrid.logic.terms import number
+from encoders.hybrid.programs.execution import Path, decisions_taken
+from encoders.hybrid.programs.unrolling import Unrolling
+
+_ROUNDS_FOR_SHORTER = 2
+_GUESSES = (1, 2, 1, 3, Fraction(1, 2), 5, 10, 0, -1)
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    run: Run
+    decisions: Decisions
+    depth: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    cleared: int
+    """No run with at most this many iterations is unsafe."""
+    counterexample: Counterexample | None = None
+    obstacle: str = ""
+    """Why the next depth cannot be decided, however long the search."""
+
+
+def search(model: Model, bound: int, prover: Prover, learnt: Callable[[Findings], None]) -> Findings:
+    depths = list(range(bound + 1 if loops(model.program) else 1))
+    end, rounds_left = len(depths), _ROUNDS_FOR_SHORTER
+    obstacles: dict[int, str] = {}
+    best: Counterexample | None = None
+
+    def findings() -> Findings:
+        first_open = min([*depths[:1], *obstacles, end])
+        return Findings(first_open - 1, best, obstacles.get(first_open, ""))
+
+    for round_number in itertools.count():
+        stalled = 0
+        for depth in list(depths):
+            prover.budget.progress(f"depth {depth}")
+            found = _Probe(model, depth, prover).outcome(round_number)
+            if isinstance(found, Counterexample):
+                best, end, depths = found, depth, [other for other in depths if other < depth]
+                break
+            if found is not Outcome.UNKNOWN:
+                depths.remove(depth)
+                if found is not Outcome.UNSAT:
+                    obstacles[depth] = found
+                learnt(findings())
+            # A deeper bug is often easier to find than a shallower depth is to clear.
+            elif (stalled := stalled + 1) > 2 + 2 * round_number:
+                break
+        if not depths or (best and (rounds_left := rounds_left - 1) < 0):
+            break
+        learnt(findings())
+        prover.try_harder()
+    return findings()
+
+
+class _Probe:
+    def __init__(self, model: Model, depth: int, prover: Prover) -> None:
+        self._model = model
+        self._depth = depth
+        self._prover = prover
+
+    def outcome(self, seed: int) -> Counterexample | Outcome | str:
+        """A counterexample, `UNSAT`, `UNKNOWN` for want of time, or an obstacle."""
+        model = self._model
+        covering = Unrolling(model.program, self._depth, genuine=False)
+        for path in covering.failures(model.init, model.safe):
+            outcome = Outcome.UNKNOWN
+            if not covering.unsolved:
+                answer = self._prover.solve(path.facts)
+                if found := self._confirmed(path, answer):
+                    return found
+                outcome = answer.outcome
+            elif not self._prover.possible(*path.facts):
+                outcome = Outcome.UNSAT
+            if outcome is not Outcome.UNSAT:
+                return self._genuine(seed, covering.unsolved, outcome)
+        return Outcome.UNSAT
+
+    def _genuine(self, seed: int, unsolved: bool, covering: Outcome) -> Counterexample | Outcome | str:
+        model = self._model
+        answer = Answer(Outcome.UNSAT)
+        for path in Unrolling(model.program, self._depth, genuine=True).failures(model.init, model.safe):
+            answer = self._prover.solve(path.facts)
+            if found := self._confirmed(path, answer):
+                return found
+            for guess in self._parameter_guesses(seed) if answer.outcome is Outcome.UNKNOWN else ():
+                narrowed = path.assuming(*guess)
+                if found := self._confirmed(narrowed, self._prover.solve(narrowed.facts)):
+                    return found
+        if answer.outcome is Outcome.SAT:
+            return "z3 finds unsafe runs, but only with irrational numbers, which cannot be replayed exactly"
+        if answer.outcome is Outcome.UNKNOWN or (covering is Outcome.UNKNOWN and not unsolved):
+            return Outcome.UNKNOWN
+        if unsolved:
+            return "an ODE has no polynomial solution, so most of its runs cannot be searched"
+        return "safety may fail by a division by zero, or along a domain that is only approximated"
+
+    def _parameter_guesses(self, seed: int) -> Iterator[Sequence[Formula]]:
+        """With numbers for the parameters, the degree falls, often to 2."""
+        for attempt in range(2 if self._model.constants else 0):
+            chance = random.Random(2 * seed + attempt)
+            guess: list[Formula] = []
+            for name in self._model.constants:
+                values = chance.sample(_GUESSES[:7], 7) if seed or attempt else _GUESSES
+                equations = (compare(Name(name), "=", number(value)) for value in (*values, *_GUESSES[7:]))
+                fits = (
+                    e
+                    for e in equations
+                    if self._prover.solve([self._model.init, *guess, e]).model is not None
+                )
+                guess += itertools.islice(fits, 1)
+            yield guess
+
+    def _confirmed(self, path: Path, answer: Answer) -> Counterexample | None:
+        if answer.model is None or (solution := rational_solution(self._prover, path.facts, answer)) is None:
+            return None
+        values = defaultdict(Fraction, solution)
+        decisions: dict[str, list[Fraction]] = {}
+        try:
+            for kind, value in decisions_taken(path.decisions, values):
+                decisions.setdefault(kind, []).append(value)
+            run = failing_run(self._model, {name: values[name] for name in self._model.variables}, decisions)
+        except Undecided:
+            return None
+        return Counterexample(run, decisions, self._depth) if isinstance(run, Run) else None

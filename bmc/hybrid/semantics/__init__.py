@@ -1,0 +1,1 @@
+"""Running a hybrid program in exact arithmetic without a solver, for replay."""

@@ -1,0 +1,1 @@
+"""From SMV text to a flat, typed model."""

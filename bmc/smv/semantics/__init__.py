@@ -1,0 +1,1 @@
+"""Evaluating an SMV model and its formulas without a solver, for replay."""

@@ -1,0 +1,1 @@
+"""From PRISM text to a model and its properties."""

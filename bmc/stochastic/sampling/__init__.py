@@ -1,0 +1,1 @@
+"""Statistical model checking: drawing paths, and the tests that judge them."""

@@ -1,0 +1,1 @@
+"""Terms and formulas of real arithmetic, and their normal forms."""

@@ -1,0 +1,137 @@
+"""A monitor as it is evaluated: each comparison a gap that must not be negative, widened by sensor errors.
+
+A gap is widened by the most that those errors can move it (midpoint-radius arithmetic). So a step whose true
+values satisfy the monitor is accepted, whatever its readings within the errors. Every evaluator, exact or
+vectorised or generated, works from this one form.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeAlias
+
+from encoders.hybrid.logic.formulas import both, compare, conjuncts, either, gap, gap_relation, guarded
+from encoders.hybrid.logic.syntax import ZERO, And, Compare, Formula, Name, Number, Term, post
+from encoders.hybrid.logic.terms import (
+    add,
+    apply,
+    divide,
+    exponent_of,
+    multiply,
+    negative,
+    power,
+    subtract,
+    value_of,
+)
+
+Margin: TypeAlias = Fraction | float
+"""Exact, or else infinite."""
+
+INFINITY = float("inf")
+
+
+@dataclass(frozen=True)
+class Condition:
+    source: Compare
+    gap: Term
+    strict: bool
+    selects: bool
+    """An equation or an assumption, which picks the branch but once true has no margin to speak of."""
+
+    def judged(self, values: Mapping[str, Fraction]) -> tuple[bool, Margin]:
+        try:
+            value = value_of(self.gap, values)
+        except ZeroDivisionError:
+            return False, -INFINITY
+        true = value > 0 if self.strict else value >= 0
+        return true, INFINITY if true and self.selects else value
+
+    def formula(self) -> Formula:
+        return guarded(compare(self.gap, ">" if self.strict else ">="))
+
+    def leaves(self) -> Iterator["Condition"]:
+        yield self
+
+
+@dataclass(frozen=True)
+class Group:
+    every: bool
+    """Whether all parts must hold, or only one."""
+    parts: tuple["Group | Condition", ...]
+
+    def judged(self, values: Mapping[str, Fraction]) -> tuple[bool, Margin]:
+        """The verdict and the margin. A margin of 0 alone cannot tell `>` from `>=`."""
+        verdicts = (part.judged(values) for part in self.parts)
+        return (
+            min(verdicts, default=(True, INFINITY))
+            if self.every
+            else max(verdicts, default=(False, -INFINITY))
+        )
+
+    def accepts(self, values: Mapping[str, Fraction]) -> bool:
+        return self.judged(values)[0]
+
+    def broken(self, values: Mapping[str, Fraction]) -> list[Compare]:
+        """What a rejected step breaks, in the branch that it comes nearest to taking."""
+        failed = [
+            ([part.source] if isinstance(part, Condition) else part.broken(values), verdict[1])
+            for part in self.parts
+            if not (verdict := part.judged(values))[0]
+        ]
+        if self.every:
+            return [source for sources, _ in failed for source in sources]
+        # An equation says which branch was meant, so breaking one is further off than missing a bound.
+        ranked = sorted(failed, key=lambda f: (sum(s.relation == "=" for s in f[0]), len(f[0]), -f[1]))
+        return ranked[0][0] if ranked else []
+
+    def formula(self) -> Formula:
+        return (both if self.every else either)(*(part.formula() for part in self.parts))
+
+    def leaves(self) -> Iterator[Condition]:
+        for part in self.parts:
+            yield from part.leaves()
+
+
+def conditions_of(assumptions: Formula, monitor: Formula, errors: Mapping[str, Fraction]) -> Group:
+    """`errors` is by variable, and applies to its readings both before and after the step."""
+    radii = {**errors, **{post(name): error for name, error in errors.items()}}
+
+    def convert(formula: Formula, assumed: bool) -> Group | Condition:
+        if not isinstance(formula, Compare):
+            return Group(isinstance(formula, And), tuple(convert(part, assumed) for part in formula.parts))
+        distance, relation = gap(formula), gap_relation(formula)
+        slack = _radius(distance, radii)
+        if relation in ("=", "!="):
+            distance = apply("abs", distance) if relation == "!=" else negative(apply("abs", distance))
+        return Condition(
+            formula, add(distance, slack), relation in (">", "!="), assumed or relation in ("=", "!=")
+        )
+
+    parts = [(part, True) for part in conjuncts(assumptions)] + [(part, False) for part in conjuncts(monitor)]
+    return Group(True, tuple(convert(part, assumed) for part, assumed in parts))
+
+
+def _radius(term: Term, radii: Mapping[str, Fraction]) -> Term:
+    """A bound on how far the term moves when each name moves by at most its radius."""
+    if isinstance(term, Name):
+        return Number(radii.get(term.name, Fraction(0)))
+    if isinstance(term, Number):
+        return ZERO
+    spreads = [_radius(argument, radii) for argument in term.arguments]
+    if all(spread == ZERO for spread in spreads):
+        return ZERO
+    sizes = [apply("abs", argument) for argument in term.arguments]
+    match term.operator:
+        case "+" | "neg" | "abs":
+            return add(*spreads)
+        case "min" | "max":
+            return apply("max", *spreads)
+        case "^":
+            exponent = exponent_of(term.arguments[1])
+            return subtract(power(add(sizes[0], spreads[0]), exponent), power(sizes[0], exponent))
+        case "*":
+            return subtract(multiply(*map(add, sizes, spreads)), multiply(*sizes))
+        case "/":
+            # Where the errors could make the divisor zero, this divides by zero and the comparison fails.
+            least = sizes[1] if spreads[1] == ZERO else apply("max", subtract(sizes[1], spreads[1]), ZERO)
+            return divide(add(spreads[0], multiply(apply("abs", term), spreads[1])), least)

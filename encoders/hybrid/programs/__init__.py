@@ -1,0 +1,1 @@
+"""Symbolic execution of hybrid programs and their differential equations."""

@@ -1,0 +1,82 @@
+"""The motion that an ODE causes: solved where it is a polynomial in time, and left open elsewhere."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from encoders.hybrid.logic.formulas import both, conjuncts, names, substitute
+from encoders.hybrid.logic.polynomial import Polynomial, constant, expand, total, variable
+from encoders.hybrid.logic.syntax import FALSE, ZERO, Formula, Name, Ode, Term, old, primed
+from encoders.hybrid.logic.terms import add, replace
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The symbol `time` is read both as any moment of the motion and as its duration."""
+
+    time: str
+    start: Mapping[str, Term]
+    """Each variable's value as the motion starts; one that is absent is its own name."""
+    now: Mapping[str, Term]
+    """Each variable's value at `time`. An unsolved one is a symbol of its own."""
+    rates: Mapping[str, Polynomial]
+    """The derivative of each symbol that moves: `time`, and those of the unsolved variables."""
+    origin: Mapping[str, Term]
+    """The first value of each symbol that moves."""
+
+    @property
+    def unsolved(self) -> list[str]:
+        return [symbol for symbol in self.rates if symbol != self.time]
+
+    def derivative(self, polynomial: Polynomial) -> Polynomial:
+        """The Lie derivative, of a polynomial in which no moving symbol is hidden."""
+        return total(polynomial.derivative(symbol) * rate for symbol, rate in self.rates.items())
+
+    def initially(self, formula: Formula) -> Formula:
+        return substitute(formula, self.origin)
+
+    def solved_part(self, formula: Formula) -> Formula:
+        """The conjuncts that depend on nothing that moves but `time`."""
+        return both(*(part for part in conjuncts(formula) if names(part).isdisjoint(self.unsolved)))
+
+    def claim(self, ode: Ode, claim: Formula) -> Formula:
+        """One of the ODE's annotations, said of this motion."""
+        rates = dict(ode.rates)
+        values = dict(self.now)
+        for name in (symbol.removeprefix("old(").removesuffix(")") for symbol in names(claim)):
+            values[old(name)] = self.start.get(name, Name(name))
+        for name, rate in rates.items():
+            values[primed(name)] = replace(rate, self.now)
+        return substitute(claim, values)
+
+    def parabola(self) -> tuple["Flow", Formula]:
+        """The solved flow in which each unsolved variable follows its Taylor polynomial of degree 2, and the
+        condition under which that is the true motion, as for a steered car that goes straight."""
+        smooth = not any(rate.hidden(self.rates) for rate in self.rates.values())
+        time, paths = variable(self.time), {}
+        for symbol in self.unsolved:
+            speed = self.rates[symbol] if smooth else Polynomial()
+            bend = self.derivative(speed) * Fraction(1, 2)
+            change = speed.replace(self.origin) * time + bend.replace(self.origin) * time**2
+            paths[symbol] = add(self.origin[symbol], change.term_in(self.time))
+        errors = (
+            expand(path).derivative(self.time) - self.rates[s].replace(paths) for s, path in paths.items()
+        )
+        exact = both(*(part.compared("=") for error in errors for part in error.by_powers(self.time)))
+        now = {name: replace(value, paths) for name, value in self.now.items()}
+        flow = Flow(self.time, self.start, now, {self.time: constant(1)}, {self.time: ZERO})
+        return flow, exact if smooth else FALSE
+
+
+def solve(ode: Ode, start: Mapping[str, Term], fresh: Callable[[str], Name]) -> Flow:
+    """Integrates, in dependency order, each rate that is a polynomial in variables already solved."""
+    time = fresh("tau").name
+    symbols = {name: fresh(name) for name, _ in ode.rates}
+    now = {**start, **symbols}
+    rates = {symbols[name].name: expand(replace(rate, now)) for name, rate in ode.rates}
+    origin = {symbol.name: start.get(name, Name(name)) for name, symbol in symbols.items()}
+    while ready := [s for s, rate in rates.items() if not rate.mentions(rates) and not rate.hidden([time])]:
+        solved = {s: add(origin.pop(s), rates.pop(s).integral(time).term_in(time)) for s in ready}
+        rates = {symbol: rate.replace(solved) for symbol, rate in rates.items()}
+        now = {name: replace(value, solved) for name, value in now.items()}
+    return Flow(time, start, now, {time: constant(1), **rates}, {time: ZERO, **origin})

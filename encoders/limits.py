@@ -1,0 +1,3 @@
+"""The limits that hold for every kind of model."""
+
+MAX_NESTING = 10_000

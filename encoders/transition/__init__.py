@@ -1,0 +1,1 @@
+"""Symbolic transition systems, and the rewritings that engines apply to them."""

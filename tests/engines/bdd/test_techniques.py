@@ -1,0 +1,156 @@
+"""The ways in which the engine saves work, each against the plain way."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.smv_models import filter_lock, philosophers
+from bmc.engines.bdd.checker import TOO_LARGE, Checker
+from bmc.engines.bdd.ordering.placement import place
+from bmc.engines.bdd.ordering.sifting import Sifter
+from bmc.engines.bdd.relation import Machine
+from bmc.engines.bdd.saturation import Promise, Saturation
+from bmc.engines.bdd.search import Rings, wander
+from bmc.engines.bdd.space import Space
+from bmc.engines.budget import Budget
+from bmc.result import Verdict
+from bmc.smv.language.flatten import flatten
+from bmc.source import Source
+from encoders.smv.lower import Lowering
+from tests.oracles.transition import random_system
+
+
+def lowered(text):
+    model, lowering = flatten(Source.of("model.smv", text)), Lowering(False)
+    return lowering.system(model), [lowering.formula(spec.formula) for spec in model.specs]
+
+
+def saturated(system):
+    machine = Machine(Space(system), system)
+    saturation = Saturation(machine)
+    while saturation.grow(Budget()):
+        pass
+    assert saturation.reached == Rings(machine, machine.init).close(Budget())
+    return saturation
+
+
+def test_saturation_reaches_what_breadth_first_search_does():
+    promises = [saturated(random_system(random.Random(seed), bits=14)).promise for seed in range(120)]
+    assert promises.count(Promise.GOOD) + promises.count(Promise.SOME) > 8
+
+
+def test_saturation_learns_steps_that_change_several_variables():
+    assert saturated(lowered(philosophers(8))[0]).promise is Promise.GOOD
+    saturated(lowered(filter_lock(3))[0])
+
+
+def test_placement_untangles_a_shuffled_chain():
+    items = random.Random(0).sample(range(12), 12)
+    order = place(items, [([k, k + 1], 1) for k in range(11)])
+    assert sorted(order) == list(range(12))
+    assert sum(abs(order.index(k) - order.index(k + 1)) for k in range(11)) <= 15
+
+
+def test_placement_brings_partners_together_and_leaves_a_ring_alone():
+    items = list(range(12))
+    order = place(items, [([k, k + 6], 1) for k in range(6)])
+    assert sorted(order) == items
+    assert all(abs(order.index(k) - order.index(k + 6)) == 1 for k in range(6))
+    assert place(items, [([k, (k + 1) % 12], 1) for k in items]) == items
+
+
+def pairs(count):
+    """Each a equals its b, in the worst order there is."""
+    names = [f"{letter}{k}" for letter in "ab" for k in range(count)]
+    equal = " & ".join(f"a{k} = b{k}" for k in range(count))
+    system, (formula,) = lowered(
+        f"MODULE main VAR {' '.join(f'{name} : boolean;' for name in names)} INVARSPEC {equal}"
+    )
+    return replace(system, order=tuple(names)), formula.atom
+
+
+def test_sifting_finds_the_good_order():
+    system, term = pairs(8)
+    space = Space(system)
+    sifter = Sifter([space.term(term)], [space.numbers(group) for group in space.groups])
+    sifter.sift(Budget())
+    better = Space(system, order=[space.groups[index] for index in sifter.order])
+    assert space.term(term).node_count() > 700
+    assert better.term(term).node_count() < 40
+
+
+def test_the_order_is_mended_while_two_copies_are_searched(monkeypatch):
+    monkeypatch.setattr("bmc.engines.bdd.space.MAX_NODES", 300_000)
+    monkeypatch.setattr("bmc.engines.bdd.ordering.tuning._SHARE", 1e9)
+    monkeypatch.setattr("bmc.engines.bdd.ordering.tuning._SECONDS_A_SWAP", 1e-4)
+    monkeypatch.setattr("bmc.engines.bdd.reach._RIVAL_DELAY", 1e9)
+    monkeypatch.setattr("bmc.engines.bdd.reach._SATURATION_DELAY", 1e9)
+    stages = "".join(f"init(r[{k}]) := FALSE; next(r[{k}]) := r[{k - 1}];" for k in range(1, 21))
+    system, (formula,) = lowered(
+        f"MODULE line(d) VAR r : array 0..20 of boolean; ASSIGN r[0] := d; {stages}"
+        "MODULE main VAR d : boolean; a : line(d); b : line(d); INVARSPEC a.r[20] = b.r[20]"
+    )
+    assert Checker(system).invariant(formula.atom, Budget(60)).verdict is Verdict.HOLDS
+
+
+def test_an_index_declared_after_its_array_goes_above_it(monkeypatch):
+    monkeypatch.setattr("bmc.engines.bdd.space.MAX_NODES", 300_000)
+    system, formulas = lowered(
+        "MODULE main VAR a : array 0..15 of 0..7; i : 0..15; INVARSPEC i < 9 | i > 8 INVARSPEC a[i] != 5"
+    )
+    checker = Checker(system)
+    assert checker.invariant(formulas[0].atom, Budget(60)).verdict is Verdict.HOLDS
+    (state,) = checker.invariant(formulas[1].atom, Budget(60)).runs[0].steps
+    assert state[f"a[{state['i']}]"] == 5
+
+
+def test_a_safety_formula_fails_as_early_as_it_can():
+    system, (formula,) = lowered(
+        "MODULE main VAR x : -4..4; INIT x = 0 TRANS abs(next(x) - x) = 1 JUSTICE x = -4 LTLSPEC G x != 2"
+    )
+    (run,) = Checker(system).ltl(formula, Budget(60)).runs
+    assert [step["x"] - 4 for step in run.steps[:3]] == [0, 1, 2]
+
+
+def test_wandering_backs_out_of_a_dead_end():
+    system, (cycle,) = lowered(
+        "MODULE main VAR x : 0..7; INIT x = 0 INVARSPEC x in {0, 4, 5}"
+        " TRANS (x = 0 & next(x) in {1, 4}) | (x in {1, 4} & next(x) = x + 1) | (x = 5 & next(x) = 4)"
+    )
+    space = Space(system)
+    assert wander(Machine(space, system), Budget()) == space.term(cycle.atom)
+
+
+def test_a_full_manager_gives_unknown(monkeypatch):
+    monkeypatch.setattr("bmc.engines.bdd.space.MAX_NODES", 2000)
+    system, term = pairs(14)
+    answer = Checker(system).invariant(term, Budget())
+    assert (answer.verdict, answer.method) == (Verdict.UNKNOWN, TOO_LARGE)
+
+
+def test_a_multiplier_outside_the_cone_is_never_built():
+    system, (formula,) = lowered(
+        "MODULE main VAR a : word[32]; b : word[32]; c : word[32]; x : boolean;"
+        "ASSIGN next(c) := a * b; init(x) := TRUE; next(x) := !x; SPEC AG AF x"
+    )
+    assert Checker(system).ctl(formula, Budget(60)).verdict is Verdict.HOLDS
+
+
+def test_wide_words_that_meet_only_in_a_later_property():
+    system, formulas = lowered(
+        "MODULE main FROZENVAR a : word[40]; b : word[40]; INVARSPEC a = a INVARSPEC a != b + 0ud40_5"
+    )
+    checker = Checker(system)
+    assert checker.invariant(formulas[0].atom, Budget(60)).verdict is Verdict.HOLDS
+    (state,) = checker.invariant(formulas[1].atom, Budget(60)).runs[0].steps
+    assert state["a"] == (state["b"] + 5) % 2**40
+
+
+@pytest.mark.parametrize(("fuse", "verdict"), [(2, Verdict.HOLDS), (3, Verdict.VIOLATED)])
+def test_a_variable_outside_the_cone_that_stops_every_run(fuse, verdict):
+    system, (formula,) = lowered(
+        "MODULE main VAR x : 0..3; fuse : 0..7; ASSIGN init(x) := 0; next(x) := (x + 1) mod 4;"
+        f"INIT fuse = {fuse} TRANS next(fuse) = fuse - 1 INVARSPEC x < 3"
+    )
+    assert Checker(system).invariant(formula.atom, Budget()).verdict is verdict
