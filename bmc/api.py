@@ -9,12 +9,23 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from bmc import batch, counterexample
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
-from bmc.kinds import Options, kind_of
-from bmc.output import atomic
+from bmc.kinds import DECLARED, Options, kind_of
+from bmc.output import atomic, refuse_foreign
 from bmc.processes.workers import Failure, run_alone
 from bmc.report.model import Report, Status, status_of
-from bmc.request import Models, Request, files_of, grouped, load, name_of, request_for
+from bmc.request import (
+    Models,
+    Request,
+    files_of,
+    gathered,
+    grouped,
+    load,
+    name_of,
+    request_for,
+    with_property_file,
+)
 from bmc.result import Replay, Result, Scope, Verdict
+from bmc.source import Inputs
 
 _Keywords = ParamSpec("_Keywords")
 _Value = TypeVar("_Value")
@@ -75,7 +86,7 @@ def emit(models: Models, options: Options) -> dict[str, str]:
 
 
 def _report(models: Models, command: str, options: Options) -> Report:
-    files = files_of(models)
+    files, options = with_property_file(files_of(models), options)
     report = Report(list(batch.entries(files, command, options)))
     if report.problems and len(grouped(files, options)) == 1:
         raise report.problems[0].error
@@ -83,7 +94,7 @@ def _report(models: Models, command: str, options: Options) -> Report:
 
 
 def generate(models: Models, command: str, options: Options) -> dict[str, str]:
-    files = files_of(models)
+    files, options = with_property_file(files_of(models), options)
     if len(grouped(files, options)) != 1:
         raise InputError(f"`bmc {command}` takes one model")
     evidence: tuple[Result | None, ...] = (None,) if command == "emit" else ()
@@ -109,6 +120,7 @@ def generate(models: Models, command: str, options: Options) -> dict[str, str]:
         for path in (Path(options.out, name) for name in texts):
             if path.resolve() in read:
                 raise InputError("is an input, and would be overwritten; choose another --out", str(path))
+            refuse_foreign(path)
         for name, text in texts.items():
             with atomic(Path(options.out, name)) as stream:
                 stream.write(text)
@@ -161,13 +173,16 @@ def replay(
     if model is not None:
         sources = tuple(map(load, files_of(model)))
         for source in sources:
-            if kind_of(source.name) != request.kind:
+            if kind_of(source) != request.kind:
                 raise InputError(f"the counterexample is for {request.kind.title}", source.name)
-        request = replace(request, inputs=replace(request.inputs, models=sources))
+        named = {name: source for name, source in request.inputs.attached.items() if name in DECLARED}
+        request = replace(request, inputs=Inputs(sources, named))
     if settings:
         request = replace(
             request, options=replace(request.options, settings={**request.options.settings, **settings})
         )
+    if model is not None:
+        request = gathered(request)
     edited = model is not None or bool(settings)
     found: Replay = _guarded(_replay, (request, result, edited, os.fspath(path)), request)
     if found.reproduced is False and not edited:

@@ -12,7 +12,7 @@ from bmc.kinds import Options
 from bmc.processes.executor import Executor, cores, executor
 from bmc.processes.workers import Failure
 from bmc.report.model import Entry, Problem
-from bmc.request import File, Request, grouped, name_of, request_for
+from bmc.request import File, Request, grouped, name_of, request_for, with_property_file
 from bmc.result import Result
 from bmc.runner import Share
 
@@ -24,6 +24,7 @@ def entries(
     files: Sequence[File], command: str, options: Options, progress: Progress = lambda text: None
 ) -> Iterator[Entry]:
     """Files are read only shortly before their turn, so memory does not grow with their number."""
+    files, options = with_property_file(files, options)
     groups = grouped(files, options)
     requests: Iterable[Request | Problem] = (_request(group, command, options) for group in groups)
     if len(groups) == 1:

@@ -70,7 +70,7 @@ def load(path: str | os.PathLike[str]) -> tuple[Request, Result]:
     try:
         models = tuple(map(_source_from_json, document["models"]))
         attached = {name: _source_from_json(stored) for name, stored in document["attached"].items()}
-        kind = kind_of(models[0].name)
+        kind = kind_of(models[0])
         options = Options(**document["options"]).of_kind(kind, document["command"])
     except (InputError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"is damaged: {error}", source.name) from None

@@ -1,6 +1,8 @@
 """The kinds of model, by file ending. `bmc.task` says what a kind provides."""
 
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,6 +14,7 @@ from bmc.errors import InputError
 from bmc.hybrid.options import HybridOptions
 from bmc.options import CommonOptions, about, flag_of
 from bmc.smv.options import SmvOptions
+from bmc.source import Source
 from bmc.stochastic.options import StochasticOptions
 
 
@@ -25,6 +28,8 @@ class Kind:
     """Several files are one model."""
     spreads: tuple[str, ...] = ()
     """The commands whose tasks use the executor themselves."""
+    only_if: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """For an ending that a later kind has too, a regular expression that this kind's files contain."""
 
     def offers(self, role: str) -> bool:
         return find_spec(f"bmc.{self.package}.{role}") is not None
@@ -34,7 +39,14 @@ class Kind:
 
 
 KINDS = (
-    Kind("controller", "controllers", (".m", ".ss", ".mat", ".c"), ControllerOptions, spreads=("tune",)),
+    Kind(
+        "controller",
+        "controllers",
+        (".m", ".ss", ".mat", ".c"),
+        ControllerOptions,
+        spreads=("tune",),
+        only_if={".c": r"\b(digital_system(_state_space)?|implementation)\s+\w+\s*="},
+    ),
     Kind("smv", "SMV models", (".smv",), SmvOptions),
     Kind("des", "automata", (".fsm", ".gen"), DesOptions, composes=True),
     Kind("hybrid", "hybrid programs", (".kyx", ".key"), HybridOptions),
@@ -46,16 +58,27 @@ KINDS = (
         spreads=("check",),
     ),
 )
-ENDINGS = {ending: kind for kind in KINDS for ending in kind.endings}
+ENDINGS = {ending: [kind for kind in KINDS if ending in kind.endings] for k in KINDS for ending in k.endings}
+PROPERTY_ENDINGS = (".hq", ".csl", ".pctl", ".props")
 
 
-def kind_of(name: str) -> Kind:
-    ending = os.path.splitext(name)[1].lower()
-    if ending in ENDINGS:
-        return ENDINGS[ending]
-    if ending in (".hq", ".csl", ".pctl", ".props"):
-        raise InputError("holds properties, not a model: give it with --spec", name)
-    raise InputError(f"is not a kind of model that bmc reads; the endings are {' '.join(ENDINGS)}", name)
+def ending_of(name: str | os.PathLike[str]) -> str:
+    return os.path.splitext(name)[1].lower()
+
+
+def kind_of(file: str | Source) -> Kind:
+    """A file is read only if several kinds have its ending."""
+    name = file if isinstance(file, str) else file.name
+    ending = ending_of(name)
+    if ending in PROPERTY_ENDINGS:
+        raise InputError("holds properties, not a model: name the model too", name)
+    if ending not in ENDINGS:
+        raise InputError(f"is not a kind of model that bmc reads; the endings are {' '.join(ENDINGS)}", name)
+    *earlier, last = ENDINGS[ending]
+    for kind in earlier:
+        if re.search(kind.only_if[ending], (Source.load(file) if isinstance(file, str) else file).text):
+            return kind
+    return last
 
 
 @dataclass(frozen=True, kw_only=True)

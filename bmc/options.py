@@ -43,7 +43,7 @@ class CommonOptions:
     bound: int | None = field(
         default=None,
         metadata=about(
-            f"How far to unroll (default {DEFAULT_BOUND}). Never weakens a proof for all time.",
+            "Ask only about the first K steps. Without it, the question is about all time.",
             "--bound",
             "--x-size",
             metavar="K",
@@ -86,6 +86,12 @@ class CommonOptions:
     cluster: str | None = field(
         default=None, metadata=about("Run the jobs on this Dask scheduler.", metavar="ADDRESS", saved=False)
     )
+    certificate: str | os.PathLike[str] | None = field(
+        default=None,
+        metadata=about(
+            "Save the certified proofs, for `bmc replay`.", metavar="FILE", commands=("check",), saved=False
+        ),
+    )
     language: str | None = field(
         default=None, metadata=about("The language to write.", choices=("c", "python"), commands=("emit",))
     )
@@ -95,7 +101,7 @@ class CommonOptions:
 
     @property
     def depth(self) -> int:
-        """The bound, or its default."""
+        """The bound; without one, how far a search looks first."""
         return DEFAULT_BOUND if self.bound is None else self.bound
 
     def __post_init__(self) -> None:

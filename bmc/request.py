@@ -1,12 +1,13 @@
 """From the models and options of one call to the requests that are run apart from each other."""
 
+import contextlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from bmc.errors import InputError
-from bmc.kinds import DECLARED, ENDINGS, Kind, Options, kind_of
+from bmc.kinds import DECLARED, PROPERTY_ENDINGS, Kind, Options, ending_of, kind_of
 from bmc.options import CommonOptions
 from bmc.source import Inputs, Source
 
@@ -73,23 +74,43 @@ def load(file: File) -> Source:
     return Source.load(file) if isinstance(file, str) else file
 
 
+def with_property_file(files: Sequence[File], options: Options) -> tuple[list[File], Options]:
+    """A property file among the models is the `--spec`, as in `bmc check queue.sm queue.csl`."""
+    specs = [file for file in files if isinstance(file, str) and ending_of(file) in PROPERTY_ENDINGS]
+    models = [file for file in files if file not in specs]
+    if not specs or not models:
+        return list(files), options
+    if len(specs) > 1 or options.spec is not None:
+        raise InputError("is a second file of properties; give one at a time", specs[-1])
+    return models, replace(options, spec=specs[0])
+
+
 def grouped(files: Sequence[File], options: Options) -> list[list[File]]:
     """The files of each model. Automata compose, and a HyperLTL formula takes one model a quantifier."""
     if not files:
         raise InputError("no model was given")
-    relational = os.fspath(options.spec or "").lower().endswith(".hq")
+    relational = ending_of(options.spec or "") == ".hq"
     groups: dict[object, list[File]] = {}
     for place, file in enumerate(files):
-        kind = ENDINGS.get(os.path.splitext(name_of(file))[1].lower())
-        together = kind is not None and (kind.composes or relational) and not options.each
-        groups.setdefault(kind if together else place, []).append(file)
+        key: object = place
+        with contextlib.suppress(InputError):  # A bad file stands alone, and is reported in its turn.
+            if len(files) > 1 and not options.each and ((kind := kind_of(file)).composes or relational):
+                key = kind
+        groups.setdefault(key, []).append(file)
     return list(groups.values())
 
 
 def request_for(files: Sequence[File], command: str, options: Options) -> Request:
     models = tuple(load(file) for file in files)
-    kind = kind_of(models[0].name)
+    kind = kind_of(models[0])
     if not kind.offers(command):
         raise InputError(f"`bmc {command}` does not apply to {kind.title}", models[0].name)
     attached = {name: Source.load(path) for name, path in options.given().items() if DECLARED[name].attach}
-    return Request(kind, command, Inputs(models, attached), options.of_kind(kind, command))
+    return gathered(Request(kind, command, Inputs(models, attached), options.of_kind(kind, command)))
+
+
+def gathered(request: Request) -> Request:
+    """With the files that the model refers to. Only the caller's process knows where those are."""
+    if not request.kind.offers("gather"):
+        return request
+    return replace(request, inputs=request.kind.module("gather").gather(request.inputs, request.options))

@@ -104,18 +104,25 @@ class Result:
     tables: Sequence[Table] = ()
     figures: Sequence[Chart | Diagram] = ()
     """What `--plot` draws. With none, the traces are drawn as waveforms."""
+    certificate: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What an independent checker needs to confirm a proof, as JSON data. It is a stored format too."""
+    certified: bool = False
+    """Whether that checker confirmed it."""
     model: str = ""
     seconds: float = 0.0
     replayed: bool = False
     """Whether the evidence was rechecked without a solver."""
     saved: str | None = None
-    """The file that `bmc replay` takes. This and the three fields above are filled in by the runner."""
+    """The file that `bmc replay` takes. This and the four fields above are filled in by the runner."""
 
     def is_final(self) -> bool:
         """Whether no further search could improve on this answer."""
         if self.verdict is Verdict.UNKNOWN:
             return False
         return self.verdict is not Verdict.HOLDS or self.scope is not Scope.BOUNDED
+
+    def is_proof(self) -> bool:
+        return self.verdict is Verdict.HOLDS and self.scope is Scope.UNBOUNDED
 
     def has_evidence(self) -> bool:
         return self.verdict is Verdict.VIOLATED or bool(self.traces or self.evidence)
@@ -128,10 +135,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Replay:
-    """What rechecking a result's evidence without a solver found."""
+    """What rechecking a result's evidence, or its certificate, found."""
 
     reproduced: bool | None
-    """None where the verdict rests on an exhaustive search, so that there is nothing to recheck."""
+    """None where there is nothing that can be rechecked, as after an exhaustive search."""
     summary: str
     """What was rechecked, or where the evidence stops fitting the model."""
     traces: Sequence[Trace] = ()

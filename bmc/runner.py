@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bmc.engines.budget import Budget
+from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError, InternalError
 from bmc.processes.workers import OUT_OF_TIME, Failure, Worker, wait
 from bmc.report.model import Entry, Heading, Problem
@@ -43,11 +43,11 @@ class _Outline:
 
 def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, Entry]]:
     """The entries of the report, each with its task's number. Bad input ends them."""
-    name, lanes = share.request.inputs.name, _Race(share)
+    name, race = share.request.inputs.name, _Race(share)
     number = -1
     try:
         progress(f"{name}: reading")
-        read = lanes.outline()
+        read = race.outline()
         if isinstance(read, Failure):
             yield from (
                 (number, entry) for entry in unanswered(share.request, f"{read.reason} while reading")
@@ -58,16 +58,18 @@ def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, En
         for number in range(share.part, len(tasks), share.parts):
             task, start = tasks[number], time.monotonic()
             try:
-                result = lanes.decide(number, task, progress)
+                result = race.decide(number, task, progress)
             except InternalError as error:
                 yield number, Problem(name, error)
                 result = _unknown(task.property, "internal error")
             if result.verdict is Verdict.VIOLATED or not task.fault:
+                if share.request.command == "check" and share.request.options.bound is None:
+                    result = _for_all_time(result)
                 yield number, replace(result, model=name, seconds=time.monotonic() - start)
     except (InputError, InternalError) as error:
         yield number, Problem.of(name, error)
     finally:
-        lanes.release()
+        race.release()
 
 
 def unanswered(request: Request, reason: str) -> list[Entry]:
@@ -79,6 +81,16 @@ def unanswered(request: Request, reason: str) -> list[Entry]:
 
 def _unknown(name: str, reason: str) -> Result:
     return Result(name, Verdict.UNKNOWN, Scope.BOUNDED, reason)
+
+
+def _for_all_time(result: Result) -> Result:
+    """A pass for the first steps does not answer a question about all time."""
+    if result.scope is not Scope.BOUNDED or result.verdict not in (Verdict.HOLDS, Verdict.MEASURED):
+        return result
+    extent = "so far" if result.bound is None else f"up to {result.bound}"
+    found = f"clear {extent}" if result.verdict is Verdict.HOLDS else f"measured {extent}"
+    summary = f"{found}, but not for all time" + (f": {result.summary}" if result.summary else "")
+    return replace(result, verdict=Verdict.UNKNOWN, summary=summary)
 
 
 class _Race:
@@ -206,4 +218,19 @@ def _attempt(job: tuple[Share, int, int], budget: Budget) -> Result:
             raise InternalError(f"the evidence for {result.property} fails replay: {replay.summary}")
         return replace(result, replayed=bool(replay.reproduced))
 
-    return replayed(plan.tasks[number].attempts[attempt].run(budget.vetting(replayed)))
+    result = replayed(plan.tasks[number].attempts[attempt].run(budget.vetting(replayed)))
+    return _certified(request, model, result, budget) if result.certificate else result
+
+
+def _certified(request: Request, model: Any, result: Result, budget: Budget) -> Result:
+    uncertified = replace(result, certificate={})
+    budget.learnt(uncertified)  # If the time runs out here, the proof stands and is shown as not certified.
+    try:
+        found = request.kind.module("certify").certify(model, request.options, result, budget)
+    except OutOfTime:
+        return uncertified
+    if found.reproduced is False:
+        raise InternalError(f"the certificate for {result.property} does not hold: {found.summary}")
+    if not found.reproduced:
+        return uncertified
+    return replace(uncertified if request.options.certificate is None else result, certified=True)

@@ -2,13 +2,25 @@
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+
+import webencodings
 
 from bmc.errors import InputError
 
 MAX_BYTES = 64 * 2**20
+
+
+def decoded(chunks: Iterable[bytes]) -> Iterator[str]:
+    """A file's bytes as text with `\\n` line ends: UTF-8, or the UTF-16 that a byte order mark announces.
+
+    Any other byte becomes an escape such as `\\xe4`, so that it does no harm in a comment.
+    """
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from map(newlines.decode, webencodings.iter_decode(chunks, "utf-8", "backslashreplace")[0])
+    yield newlines.decode("", final=True)
 
 
 @dataclass(frozen=True)
@@ -41,8 +53,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        """UTF-8 with `\\n` line ends. Other bytes become escapes, so that distinct names stay distinct."""
-        text = io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", errors="backslashreplace").read()
+        text = "".join(decoded([self.data]))
         if "\0" in text:
             raise InputError("is not UTF-8 text; save it as UTF-8", self.name, 1, 1)
         return text
@@ -59,7 +70,7 @@ class Inputs:
 
     models: tuple[Source, ...]
     attached: Mapping[str, Source] = field(default_factory=dict)
-    """The files that options name, by the option's field: `attached["spec"]`."""
+    """The files that options name, by the option's field (`attached["spec"]`), and those gathered."""
 
     @property
     def name(self) -> str:

@@ -1,18 +1,23 @@
 """What a kind of model gives the runner.
 
-A kind is a package with these modules, each of which runs in a worker process with a deep stack:
+A kind is a package with these modules. All but `gather` run in a worker process with a deep stack:
 
     options   a subclass of `CommonOptions`
+    gather    gather(inputs: Inputs, options) -> Inputs, with the files that they refer to  (optional)
     read      read(inputs: Inputs, options) -> model
     check     plan(model, options) -> Plan
     replay    replay(model, options, result: Result, edited: bool) -> Replay
-    export    export(model, options) -> {file ending: text}                           (optional)
-    emit      emit(model, options, counterexample: Result | None) -> {ending: text}   (optional)
+    certify   certify(model, options, result: Result, budget) -> Replay                     (optional)
+              obligations(model, options, result: Result) -> {file ending: SMT-LIB, each unsat}
+    export    export(model, options) -> {file ending: text}                                 (optional)
+    emit      emit(model, options, counterexample: Result | None) -> {ending: text}         (optional)
 
-Any other module with a `plan` is a further action, such as `tune`. The runner replays every result that
-has evidence before it is shown; one that does not reproduce is an `InternalError`. With `edited`, the model
-is not the one that the result came from: only the run's inputs count, not its recorded outputs. Any of these
-may raise `InputError`.
+Any other module with a `plan` is a further action, such as `tune`. Before a result is shown, the runner
+replays its evidence and has its certificate checked; if either fails, that is an `InternalError`. With
+`edited`, the model is not the one that the result came from: only the run's inputs count, not its recorded
+outputs. Any of these may raise `InputError`.
+
+With no `options.bound` a check is about all time, and the runner makes a bounded pass `unknown`.
 """
 
 import math

@@ -11,8 +11,7 @@ import typer
 from bmc.errors import InputError
 from bmc.kinds import KINDS, Options
 from bmc.options import CommonOptions, flag_of
-
-DEFAULT_OUT = "bmc-out"
+from bmc.output import DEFAULT_FOLDER
 
 
 def with_options(command: str, *packages: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -64,7 +63,7 @@ def _parameters(command: str, packages: Sequence[str]) -> list[inspect.Parameter
         option = entry.metadata["option"]
         if option.commands and command not in option.commands:
             continue
-        default = DEFAULT_OUT if name == "out" else entry.default
+        default = DEFAULT_FOLDER if name == "out" else entry.default
         if not isinstance(default, str | int | float):
             default = None
         flag = typer.Option(

@@ -26,6 +26,7 @@ def result_to_json(result: Result) -> dict[str, Any]:
         "traces": [vars(trace) | {"steps": [dict(step) for step in trace.steps]} for trace in result.traces],
         "tables": [vars(table) for table in result.tables],
         "replayed": result.replayed,
+        "certified": result.certified,
         "saved": result.saved,
     }
 
