@@ -1,6 +1,8 @@
 """What an engine says of a transition system, before a kind of model puts it in the user's terms."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bmc.result import Scope, Verdict
 from encoders.temporal.formula import Formula
@@ -43,6 +45,8 @@ class Answer:
     depth: int | None = None
     """The number of transitions searched, where the scope is bounded."""
     runs: tuple[Run, ...] = ()
+    certificate: Mapping[str, Any] | None = None
+    """With the proof of an invariant, the JSON data from which `bmc.certificates` rechecks it."""
 
     @property
     def is_proof(self) -> bool:

@@ -10,8 +10,8 @@ from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.saturation import Promise, Saturation
 from bmc.engines.bdd.search import Rings, step
 from bmc.engines.bdd.space import Bdd
-from bmc.engines.bdd.turns import Contender, take_turn
 from bmc.engines.budget import Budget
+from bmc.engines.schedule import Contender, take_turn
 from encoders.transition.system import Valuation
 
 T = TypeVar("T")
@@ -62,15 +62,15 @@ class Reach:
         found: list[T] = []
         rival = Contender(
             lambda turn: found.append(work(self.machine, self.machine.states, turn)),
-            _RIVAL_SHARE,
-            self._later(),
+            share=_RIVAL_SHARE,
+            delay=self._later(),
         )
         while self.known is None and not found:
             self._advance(budget, rival)
         return found[0] if found else work(self.confined(budget), self.states(budget), budget)
 
     def _later(self) -> float:
-        return max(self._forward.spent, self._saturating.spent) + _RIVAL_DELAY
+        return max(self._forward.due, self._saturating.due) + _RIVAL_DELAY
 
     def _advance(self, budget: Budget, *rivals: Contender) -> None:
         """Give one turn to a search for the reachable states, or to a rival way of answering."""
@@ -97,7 +97,7 @@ class Reach:
         if not self.meets(goal, budget):
             return None
         rings, backward = self._rings, self._backward_from(goal)
-        self._forward.share, backward.contender.delay = 1.0, self._forward.spent + _RIVAL_DELAY
+        self._forward.share, backward.contender.delay = 1.0, self._forward.due + _RIVAL_DELAY
         while not (rings.reached & backward.reached).satisfiable():
             backward.within = self.known or backward.within
             take_turn([self._forward, backward.contender], budget)

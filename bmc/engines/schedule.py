@@ -1,0 +1,66 @@
+"""The scheduler: ways to one answer share the processor, and so cost a small multiple of the best.
+
+There is one rule: whoever is furthest behind its share works next. `take_turn` applies it to methods inside
+one process, and the runner applies it to attempts in processes of their own. A share follows its owner's
+progress, since an engine may change it as it learns how the search is going.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from bmc.engines.budget import Budget, OutOfTime
+
+_SHORTEST_TURN = 0.02
+"""Seconds. Turns grow with the time spent, so a method that has to start again loses a bounded part of it."""
+
+
+@dataclass(kw_only=True)
+class Account:
+    """What one method has had of the processor."""
+
+    share: float = 1.0
+    """Of the time, relative to the others; none if it is 0."""
+    trial: float = 0.0
+    """For its first so many seconds it has a full share: most proofs come at once or not at all."""
+    delay: float = 0.0
+    """Its first turn comes when a method with a share of 1 has had so many seconds."""
+    spent: float = 0.0
+    """CPU seconds."""
+    _charged: float = 0.0
+
+    @property
+    def due(self) -> float:
+        """When its next turn comes, on the clock of a method with a share of 1."""
+        return self.delay + self._charged
+
+    def charge(self, seconds: float) -> None:
+        """At the present share, so that a change of share does not reach back to past work."""
+        on_trial = min(seconds, max(0.0, self.trial - self.spent))
+        self._charged += on_trial / max(1.0, self.share) + (seconds - on_trial) / (self.share or 1.0)
+        self.spent += seconds
+
+
+@dataclass
+class Contender(Account):
+    work: Callable[[Budget], object]
+    """Works for the turn that it is given. It may return early, or raise `OutOfTime` at the turn's end."""
+    busy: Callable[[], bool] = lambda: True
+
+
+def take_turn(contenders: Iterable[Contender], budget: Budget) -> bool:
+    """Let the contender that is furthest behind work for a while. False if none has anything left to do."""
+    budget.check()
+    ready = [each for each in contenders if each.share and each.busy()]
+    if not ready:
+        return False
+    chosen = min(ready, key=lambda each: each.due)
+    turn = budget.part(max(_SHORTEST_TURN, chosen.spent / 2))
+    start = time.process_time()
+    try:
+        chosen.work(turn)
+    except OutOfTime:
+        budget.check()
+    finally:
+        chosen.charge(time.process_time() - start)
+    return True
