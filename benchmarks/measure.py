@@ -36,8 +36,10 @@ class Measure:
         return list(json.loads(self.output)["results"])
 
 
-def measure(command: Sequence[object], limit: float = 600, quiet: bool = False) -> Measure:
-    """`quiet` drops what the command writes to standard error."""
+def measure(
+    command: Sequence[object], limit: float = 600, quiet: bool = False, cpu_limit: float | None = None
+) -> Measure:
+    """`quiet` drops standard error. A limit on CPU seconds, unlike one on wall time, is fair under load."""
     errors = subprocess.DEVNULL if quiet else None
     before, start, peak = _children_cpu(), time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output:
@@ -48,6 +50,9 @@ def measure(command: Sequence[object], limit: float = 600, quiet: bool = False) 
         while (status := process.poll()) is None and (spent := time.perf_counter() - start) < limit:
             if spent >= sample_at:
                 peak, sample_at = max(peak, _memory(process.pid)), spent + min(0.25, 0.03 + spent / 10)
+                if cpu_limit is not None and _cpu(process.pid) >= cpu_limit:
+                    limit = cpu_limit
+                    break
             time.sleep(0.003)
         wall = time.perf_counter() - start
         if status is None:
@@ -85,11 +90,21 @@ def _children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def _family(pid: int) -> list[psutil.Process]:
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def _cpu(pid: int) -> float:
+    with contextlib.suppress(psutil.Error):
+        return sum(sum(process.cpu_times()[:4]) for process in _family(pid))
+    return 0.0
+
+
 def _memory(pid: int) -> int:
     total = 0
     with contextlib.suppress(psutil.Error):
-        parent = psutil.Process(pid)
-        for process in (parent, *parent.children(recursive=True)):
+        for process in _family(pid):
             info = process.memory_full_info()
             total += getattr(info, "pss", info.rss)
     return total

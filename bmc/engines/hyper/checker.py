@@ -170,7 +170,7 @@ class Checker:
     def _bounded_by_smt(self, semantics: Semantics, bound: int, budget: Budget) -> bool | None:
         """None if the solver gives up."""
         from bmc.engines.smt.ltl import Limits, reach
-        from bmc.engines.smt.unrolling import Inconclusive
+        from bmc.engines.unrolling import Inconclusive
 
         formula, semantics = self._formula, self._of_matrix(semantics)
         if not self._alternates:

@@ -16,7 +16,7 @@ from bmc.engines.hyper.outcome import Outcome
 from bmc.engines.hyper.refinement import last_step_with_partner, winning_run
 from bmc.engines.smt.checker import Checker
 from bmc.engines.smt.ltl import Limits, continuation, fair_lasso
-from bmc.engines.smt.unrolling import Inconclusive
+from bmc.engines.unrolling import Inconclusive
 from encoders.temporal.bounded import Semantics
 from encoders.temporal.formula import Formula, Op, negation, normal_form, subformulas
 from encoders.temporal.hyper import HyperFormula, pinned, substituted

@@ -15,7 +15,7 @@ from typing import TypeAlias
 from bmc.engines.answer import Run
 from bmc.engines.smt.ltl import Limits, satisfy
 from bmc.engines.smt.theories import Evaluator
-from bmc.engines.smt.unrolling import Inconclusive
+from bmc.engines.unrolling import Inconclusive
 from encoders.temporal.formula import Formula, Op, normal_forms, subformulas
 from encoders.temporal.ltl_automaton import Promises
 from encoders.transition.monitors import point

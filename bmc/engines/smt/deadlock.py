@@ -12,8 +12,8 @@ import z3
 from bmc.engines.budget import Budget
 from bmc.engines.smt.ltl import Finding, Limits, reach
 from bmc.engines.smt.theories import satisfiable
-from bmc.engines.smt.unrolling import Inconclusive
 from bmc.engines.solvers.smt import Converter, Irrational, value
+from bmc.engines.unrolling import Inconclusive
 from encoders.transition.monitors import constant, point, primed
 from encoders.transition.system import System, Term, Valuation
 

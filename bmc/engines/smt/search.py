@@ -12,7 +12,7 @@ from bmc.engines.budget import Budget
 from bmc.engines.sat.aig import Netlist
 from bmc.engines.sat.ic3 import Pdr, Work
 from bmc.engines.sat.unrolling import ClauseUnrolling
-from bmc.engines.smt.unrolling import Inconclusive, Unrolling
+from bmc.engines.unrolling import Inconclusive, Unrolling
 from encoders.temporal.reachability import Goal
 from encoders.transition.bitblast import NoCircuit
 from encoders.transition.structure import is_finite

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Sequence
 import z3
 
 from bmc.engines.budget import Budget
-from bmc.engines.smt.unrolling import Inconclusive
 from bmc.engines.solvers.smt import Converter, Expr, Irrational, Outcome, check, value
 from bmc.engines.solvers.z3terms import Substitution
+from bmc.engines.unrolling import Inconclusive
 from encoders.temporal.reachability import Goal
 from encoders.transition.monitors import constant
 from encoders.transition.system import System, Term, Valuation, Variable

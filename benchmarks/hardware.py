@@ -1,0 +1,79 @@
+"""Circuits of the Hardware Model Checking Competitions, beside ABC's `pdr`.
+
+    python -m benchmarks.hardware FOLDER
+
+FOLDER holds hwmcc08/, hwmcc11/single/ and hwmcc20/aig-1.8/, as github.com/gipsyh/mc-benchmark does. The
+sample is seeded, and leaves out the corpus's circuits. Each run is stopped after 20 CPU seconds of all its
+processes together. bmc is run without ABC, and with it if the `abc` extra is installed.
+"""
+
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import BMC, CORPUS, Measure, measure, print_table
+
+YEARS = ("hwmcc08", "hwmcc11/single", "hwmcc20/aig-1.8")
+GATES = range(500, 15_001)
+SIZE, SEED, LIMIT = 40, 2027, 20
+
+
+def population(folder: Path) -> list[Path]:
+    """Some circuits were entered in several years, and count once."""
+    known = {path.name for path in (CORPUS / "hardware").glob("*.aig")}
+    named = {path.name: path for year in YEARS for path in (folder / year).glob("*.aig")}
+    return [path for name, path in sorted(named.items()) if name not in known and gates(path) in GATES]
+
+
+def gates(path: Path) -> int:
+    with path.open("rb") as stream:
+        return int(stream.readline().split()[5])
+
+
+def sample(folder: Path) -> list[Path]:
+    return sorted(random.Random(SEED).sample(population(folder), SIZE))
+
+
+def pdr(path: Path) -> tuple[str, Measure]:
+    run = measure(["berkeley-abc", "-c", f"read {path}; pdr"], quiet=True, cpu_limit=LIMIT)
+    verdicts = {"Property proved": "holds", "was asserted": "violated"}
+    return next((verdict for words, verdict in verdicts.items() if words in run.output), "unknown"), run
+
+
+def ours(path: Path, engine: str) -> tuple[str, Measure]:
+    with tempfile.TemporaryDirectory() as out:
+        words = ["check", path, "--engine", engine, "--timeout", 600, "--json", "--out", out]
+        run = measure([*BMC, *words], cpu_limit=LIMIT)
+    return "unknown" if run.status is None else run.results[0]["verdict"], run
+
+
+def report(paths: list[Path], sides: dict[str, list[tuple[str, Measure]]]) -> None:
+    rows = (
+        [path.stem, gates(path), *(f"{verdict} {run.cpu:.2f}" for verdict, run in runs)]
+        for path, *runs in zip(paths, *sides.values(), strict=True)
+    )
+    print_table("Verdict and CPU seconds", ["circuit", "gates", *sides], rows)
+    totals = (
+        [
+            name,
+            sum(verdict != "unknown" for verdict, _ in runs),
+            sum(run.cpu for _, run in runs),
+            sum(run.wall for _, run in runs),
+            max(run.megabytes for _, run in runs),
+        ]
+        for name, runs in sides.items()
+    )
+    print_table("Totals", ["", "decided", "CPU s", "wall s", "peak MB"], totals)
+
+
+def main(folder: Path) -> None:
+    paths = sample(folder)
+    sides = {"ABC pdr": [pdr(path) for path in paths]}
+    for name, engine in (("bmc without ABC", "smt"), ("bmc", "auto")):
+        sides[name] = [ours(path, engine) for path in paths]
+    report(paths, sides)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
