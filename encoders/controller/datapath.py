@@ -1,21 +1,34 @@
-"""The one form of every realization: an ordered list of stored sums of products, and delays.
+"""The one form of every controller: an ordered list of typed nodes, and delays.
 
 At each sample the inputs and the delays have values. The nodes are computed in order, each from those and
-from earlier nodes. Then every delay takes the value of its source, all at once.
+from earlier nodes. Then every delay takes the value of its source, all at once. `step.py` gives the meaning.
+
+A signal holds its real value divided by its type's `step`: a word, for a fixed-point format. Coefficients and
+initial values are real numbers, whatever the types around them.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, field, replace
+from enum import Enum, StrEnum, auto
 from fractions import Fraction
 from functools import cached_property
 
-from encoders.controller.formats import Arithmetic
+from encoders.controller.formats import (
+    TRUTH,
+    Arithmetic,
+    Exact,
+    Format,
+    NumberType,
+    Overflow,
+    Rounding,
+    Scaling,
+)
 
 
 @dataclass(frozen=True)
 class Constant:
-    """A coefficient or an initial value."""
+    """A coefficient, a literal or an initial value."""
 
     name: str
     """As the designer knows it: `A(1,2)`, `-a1`. Empty for a wire of the structure."""
@@ -25,74 +38,312 @@ class Constant:
     int_bits_needed: int | None = None
     """Set if it does not fit."""
 
+    @classmethod
+    def of(cls, value: Fraction | int) -> "Constant":
+        """One that the ideal system shares."""
+        return cls("", Fraction(value), Fraction(value))
+
+    @property
+    def unrounded(self) -> "Constant":
+        return Constant(self.name, self.ideal, self.ideal)
+
 
 @dataclass(frozen=True)
 class Term:
     coefficient: Constant
     operand: str
-    word: int
-    """The coefficient in steps of its format; a wire is +-2^frac_bits, which may not fit. 0 in the plant."""
+    word: int = 0
 
 
 class Kind(Enum):
     STORED = auto()
-    """A sum of products of words, in the datapath's `Arithmetic`."""
     EXACT = auto()
-    """Part of the plant: never rounded."""
     SAMPLED = auto()
-    """One exact operand, rounded to the signal format and then wrapped or saturated."""
 
 
 @dataclass(frozen=True)
 class Node:
     name: str
+    type: NumberType
+    label: str = field(default="", kw_only=True)
+    """Where it comes from, such as a file, a line and an expression."""
+    checked: bool = field(default=True, kw_only=True)
+    """Whether an overflow here is a fault. If not, the wrap or the saturation is intended."""
+    when: str | None = field(default=None, kw_only=True)
+    """A condition without which nothing here is a fault, as on a branch that is not taken."""
+    structural: bool = field(default=False, kw_only=True)
+    """Whether the ideal system rounds and wraps here too, as it must for an index or a counter."""
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        """The signals from which the value is computed."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Literal(Node):
+    constant: Constant
+    """Its value must be one of the type's."""
+
+
+@dataclass(frozen=True)
+class Sum(Node):
+    """A sum of products with constants, rounded to the type and then wrapped or saturated.
+
+    Every linear operation is one: with a single term it is a conversion, a shift or a division by a constant.
+    In a float, each product and each addition rounds, left to right.
+    """
+
     terms: tuple[Term, ...]
     """In the order of summation. None has an ideal coefficient of zero, and there may be none."""
+    rounding: Rounding = Rounding.NEAREST
+    overflow: Overflow = Overflow.WRAP
+    sum_frac_bits: int | None = None
+    """Each product is first rounded to this many fractional bits. By default the sum is exact."""
+    register: Format | None = None
+    """Holds the products and the partial sums. It has `sum_frac_bits` fractional bits."""
+    register_overflow: Overflow = Overflow.WRAP
+    fused: bool = False
+    """In a float, whether a product and its addition round once."""
     kind: Kind = Kind.STORED
+
+    @cached_property
+    def operands(self) -> tuple[str, ...]:
+        return tuple(term.operand for term in self.terms)
+
+    @property
+    def saturates_partial_sums(self) -> bool:
+        """If not, the order of the terms does not matter: a partial sum that wraps may come back."""
+        return self.register is not None and self.register_overflow is Overflow.SATURATE
+
+
+class Operator(StrEnum):
+    PRODUCT = "*"
+    MULTIPLY_ADD = "fma"
+    """a b + c, rounded once."""
+    QUOTIENT = "/"
+    """A divisor of zero is an overflow. Unless the result is a float, it is then taken to be 1."""
+    REMAINDER = "%"
+    """With the sign of the dividend, as in C. Both operands have the result's step."""
+    SHIFT_LEFT = "<<"
+    SHIFT_RIGHT = ">>"
+    """A product with, or a quotient by, 2^b. A count outside 0 to `MAX_SHIFT` is the nearer of those."""
+    AND = "&"
+    OR = "|"
+    XOR = "^"
+    """On the words, in two's complement of unlimited width. On conditions these are the logical operators."""
+
+
+MAX_SHIFT = 127
+_UNCHANGED = Scaling(1, 1, Rounding.FLOOR, True)
+_INTEGERS = Arithmetic(Format(32, 0), Format(32, 0))
+
+
+@dataclass(frozen=True)
+class Operation(Node):
+    """The exact result of an operator on signals, rounded to the type and then wrapped or saturated."""
+
+    operator: Operator
+    arguments: tuple[str, ...]
+    rounding: Rounding = Rounding.FLOOR
+    """C's `/` is `ZERO`, and its `>>` is `FLOOR`."""
+    overflow: Overflow = Overflow.WRAP
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return self.arguments
+
+
+class Relation(StrEnum):
+    """Between real values. Only `UNEQUAL` holds of a NaN."""
+
+    LESS = "<"
+    AT_MOST = "<="
+    EQUAL = "=="
+    UNEQUAL = "!="
+
+
+@dataclass(frozen=True)
+class Compare(Node):
+    """Its type is `TRUTH`."""
+
+    relation: Relation
+    left: str
+    right: str
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return self.left, self.right
+
+
+@dataclass(frozen=True)
+class Select(Node):
+    """`yes` if the condition is not zero, else `no`. The type must hold both without rounding."""
+
+    condition: str
+    yes: str
+    no: str
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return self.condition, self.yes, self.no
+
+
+@dataclass(frozen=True)
+class Clamp(Node):
+    """`low` if the operand is below it, else `high` if it is above that, else the operand. It is no fault.
+
+    The limits are signals, usually literals. The type must hold the result without rounding.
+    """
+
+    operand: str
+    low: str | None
+    high: str | None
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.operand, self.low, self.high) if name is not None)
+
+
+@dataclass(frozen=True)
+class Fault(Node):
+    """It is a fault for the condition to be other than zero. The node's value says whether there is one."""
+
+    condition: str
+    category: str = "overflow"
+    """The property that it violates."""
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return (self.condition,)
 
 
 @dataclass(frozen=True)
 class Delay:
     name: str
+    type: NumberType
+    """With its source's step, and wide enough for its source's values."""
     source: str
     initial: Constant
-    exact: bool = False
-    """A state of the plant."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether it is a state of the plant."""
+        return isinstance(self.type, Exact)
 
 
 @dataclass(frozen=True)
 class Input:
     name: str
-    least: int
-    most: int
-    """The range, in words."""
+    type: NumberType
+    least: int | Fraction
+    most: int | Fraction
+    """The range: words, or for other types values that the type holds."""
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """A `Sum` in the units of its signals. The total is in the accumulator's LSB."""
+
+    gains: tuple[Fraction, ...]
+    """For each term, the factor from what its operand holds to what the node holds."""
+    products: tuple[Scaling, ...] = ()
+    """From each operand to the accumulator. Empty unless the type is a format."""
+    weights: tuple[int, ...] | None = None
+    """The same as integers, if no product rounds."""
+    store: Scaling = _UNCHANGED
+    """From the total to the word."""
 
 
 @dataclass(frozen=True)
 class Datapath:
     """Names are for people (`x1'`, `y1[-2]`, `section2.w`) and are not identifiers."""
 
-    arithmetic: Arithmetic
     inputs: tuple[Input, ...]
     delays: tuple[Delay, ...]
     nodes: tuple[Node, ...]
     outputs: tuple[str, ...]
-    """The nodes `y1`, `y2`, ..."""
+    arithmetic: Arithmetic = _INTEGERS
+    """The settings from which a script's nodes were built, for reports. The meaning is in the nodes."""
+
+    @cached_property
+    def types(self) -> dict[str, NumberType]:
+        return {entry.name: entry.type for part in (self.inputs, self.delays, self.nodes) for entry in part}  # type: ignore[attr-defined]
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def state_names(self) -> tuple[str, ...]:
+        return tuple(delay.name for delay in self.delays)
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(delay.source for delay in self.delays)
+
+    @cached_property
+    def unit(self) -> Fraction:
+        """Errors are counted in this: the first output's step."""
+        return self.types[self.outputs[0]].step if self.outputs else Fraction(1)
 
     @cached_property
     def has_plant(self) -> bool:
-        return any(node.kind is Kind.EXACT for node in self.nodes)
+        return any(isinstance(node.type, Exact) for node in self.nodes)
 
     @cached_property
-    def fixed_nodes(self) -> tuple[Node, ...]:
-        """Those that round, and can overflow."""
-        return tuple(node for node in self.nodes if node.kind is not Kind.EXACT)
+    def is_integral(self) -> bool:
+        """Whether every signal is a word."""
+        return all(isinstance(layout, Format) for layout in self.types.values())
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """But for rounding and overflow."""
+        return all(isinstance(node, Sum) and not node.structural for node in self.nodes)
+
+    @cached_property
+    def sums(self) -> tuple[Sum, ...]:
+        return tuple(node for node in self.nodes if isinstance(node, Sum))
+
+    @cached_property
+    def fixed_nodes(self) -> tuple[Sum, ...]:
+        """The sums that round, and can overflow."""
+        return tuple(node for node in self.sums if not isinstance(node.type, Exact))
+
+    def is_reading(self, node: Node) -> bool:
+        """Whether it converts a value of the plant for the controller."""
+        from_plant = any(isinstance(self.types[name], Exact) for name in node.operands)
+        return from_plant and not isinstance(node.type, Exact)
+
+    @cached_property
+    def accumulations(self) -> dict[str, Accumulation]:
+        return {node.name: self._accumulation(node) for node in self.sums}
+
+    def _accumulation(self, node: Sum) -> Accumulation:
+        types = [self.types[name] for name in node.operands]
+        gains = tuple(
+            _doubled(term.coefficient.value, node.type.frac_bits - layout.frac_bits)
+            for term, layout in zip(node.terms, types, strict=True)
+        )
+        if not isinstance(node.type, Format):
+            return Accumulation(gains)
+        whole = [isinstance(layout, Format) for layout in types]
+        if node.sum_frac_bits is None:
+            scale = Fraction(math.lcm(*(gain.denominator for gain in gains)))
+        else:
+            scale = Fraction(2) ** (node.sum_frac_bits - node.type.frac_bits)
+        products = tuple(Scaling.by(g * scale, node.rounding, w) for g, w in zip(gains, whole, strict=True))
+        rounds = node.sum_frac_bits is not None and not all(product.is_exact for product in products)
+        return Accumulation(
+            gains,
+            products,
+            None if rounds else tuple(product.numerator for product in products),
+            Scaling.by(1 / scale, node.rounding, node.sum_frac_bits is not None or all(whole)),
+        )
 
     @cached_property
     def initial_state(self) -> tuple[int | Fraction, ...]:
-        """In steps of the signal format: words, and rationals for the plant."""
-        steps = ((delay, delay.initial.value / self.arithmetic.signal.step) for delay in self.delays)
-        return tuple(value if delay.exact else int(value) for delay, value in steps)
+        return tuple(held(delay.initial.value, delay.type) for delay in self.delays)
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -103,8 +354,20 @@ class Datapath:
     @cached_property
     def can_idle(self) -> bool:
         """Whether it can wait in its initial state, so that what happens at one sample can happen later."""
-        at_rest = not any(delay.initial.ideal for delay in self.delays)
+        at_rest = self.is_linear and not any(delay.initial.ideal for delay in self.delays)
         return at_rest and all(entry.least <= 0 <= entry.most for entry in self.inputs)
+
+    @cached_property
+    def ideal(self) -> "Datapath":
+        """The same graph with the ideal constants, and with no rounding or wrapping. Its clamps stay.
+
+        Every signal keeps its name and its step, so the two systems' values can be subtracted.
+        """
+        delays = tuple(
+            Delay(delay.name, Exact(delay.type.frac_bits), delay.source, delay.initial.unrounded)
+            for delay in self.delays
+        )
+        return replace(self, delays=delays, nodes=tuple(map(_unrounded, self.nodes)))
 
     def coefficients(self) -> Iterator[Constant]:
         """The named coefficients that are quantized, each once."""
@@ -112,3 +375,28 @@ class Datapath:
         yield from {
             term.coefficient.name: term.coefficient for term in terms if term.coefficient.name
         }.values()
+
+
+def held(value: Fraction, layout: NumberType) -> int | Fraction:
+    """What a signal of this type holds for a real value, which must be one of the type's."""
+    scaled = _doubled(value, layout.frac_bits)
+    return int(scaled) if isinstance(layout, Format) else scaled
+
+
+def _doubled(value: Fraction, times: int) -> Fraction:
+    return value * Fraction(2) ** times if times else value
+
+
+def _unrounded(node: Node) -> Node:
+    on_bits = isinstance(node, Operation) and node.operator in (Operator.AND, Operator.OR, Operator.XOR)
+    if node.structural or on_bits or isinstance(node, Compare | Fault):
+        return node
+    if node.type == TRUTH and isinstance(node, Literal):
+        return node
+    exact = Exact(node.type.frac_bits)
+    if isinstance(node, Sum):
+        terms = tuple(Term(term.coefficient.unrounded, term.operand) for term in node.terms)
+        return Sum(node.name, exact, terms, label=node.label)
+    if isinstance(node, Literal):
+        return replace(node, type=exact, constant=node.constant.unrounded)
+    return replace(node, type=exact)

@@ -1,9 +1,10 @@
-"""Fixed-point formats, and the arithmetic of one stored sum of products.
+"""Number types: fixed-point formats, IEEE floats and exact numbers; and the ways to round and to overflow.
 
 A *word* is the integer that a format holds. The operations on words use only operators that Python's integers
 and numpy's arrays share, so one definition serves the simulator, the searches and the formulas.
 """
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
@@ -52,6 +53,17 @@ class Rounding(StrEnum):
             return half - 1 + (value >> bits & 1)
         return 0 if self is Rounding.FLOOR else _sign(value) & 2 * half - 1
 
+    def divide(self, value: Words, divisor: int) -> Words:
+        """value / divisor, rounded. The divisor is positive."""
+        if not divisor & divisor - 1:
+            return self.shift(value, divisor.bit_length() - 1)
+        if self is Rounding.FLOOR:
+            return value // divisor
+        if self is Rounding.ZERO:
+            return (value + (1 - divisor) * _sign(value)) // divisor
+        tie = _sign(value) if self is Rounding.NEAREST else (value // divisor & 1) - 1
+        return (2 * value + divisor + tie) // (2 * divisor)
+
     def to_integer(self, value: Value) -> int:
         return int(self.shift(quarters(value), 2))
 
@@ -83,13 +95,17 @@ class Accumulator(StrEnum):
 
 @dataclass(frozen=True)
 class Format:
-    """Two's complement. `int_bits` includes the sign, so it is at least 1; `frac_bits` is at least 0."""
+    """Two's complement, or unsigned. `int_bits` includes the sign. `int32_t` is `Format(32, 0)`.
+
+    The binary point may lie outside the word, so either count may be negative.
+    """
 
     int_bits: int
     frac_bits: int
+    signed: bool = True
 
     def __str__(self) -> str:
-        return f"<{self.int_bits},{self.frac_bits}>"
+        return f"{'' if self.signed else 'unsigned '}<{self.int_bits},{self.frac_bits}>"
 
     @cached_property
     def bits(self) -> int:
@@ -97,15 +113,15 @@ class Format:
 
     @cached_property
     def least(self) -> int:
-        return -(1 << self.bits - 1)
+        return -(1 << self.bits - 1) if self.signed else 0
 
     @cached_property
     def most(self) -> int:
-        return (1 << self.bits - 1) - 1
+        return (1 << self.bits - self.signed) - 1
 
     @cached_property
     def step(self) -> Fraction:
-        return Fraction(1, 1 << self.frac_bits)
+        return Fraction(2) ** -self.frac_bits
 
     def nearest(self, value: Fraction) -> int:
         """The word nearest to a value, whether or not it fits."""
@@ -124,6 +140,129 @@ class Format:
     def int_bits_for(self, low: int, high: int) -> int:
         """The fewest integer bits that hold these words, with this many fractional bits."""
         return max(1, signed_bits(low, high) - self.frac_bits)
+
+
+@dataclass(frozen=True)
+class Float:
+    """An IEEE 754 binary format, with subnormals. It rounds to nearest, ties to even."""
+
+    bits: int
+    precision: int
+    """The significand's bits, with the hidden one."""
+    frac_bits = 0
+    step = Fraction(1)
+
+    def __str__(self) -> str:
+        return f"float{self.bits}"
+
+    @cached_property
+    def _top(self) -> int:
+        """Every finite value is below 2 to this power."""
+        return 1 << self.bits - self.precision - 1
+
+    @cached_property
+    def _finest(self) -> int:
+        return 3 - self._top - self.precision
+
+    @cached_property
+    def most(self) -> int:
+        return (1 << self.precision) - 1 << self._top - self.precision
+
+    @cached_property
+    def least(self) -> int:
+        return -self.most
+
+    def _spacing(self, value: Value) -> int:
+        """The exponent of the unit in the last place."""
+        size, denominator = abs(value.numerator), value.denominator
+        exponent = size.bit_length() - denominator.bit_length()
+        exponent += size << max(0, -exponent) >= denominator << max(0, exponent)
+        return max(exponent - self.precision, self._finest) if size else self._finest
+
+    def ulp(self, value: Value) -> Fraction:
+        return Fraction(2) ** self._spacing(value)
+
+    def error(self, size: Fraction | int) -> Fraction:
+        """The most that rounding moves a number of at most this size. A power of two is itself exact."""
+        below = self.ulp(size * (1 - Fraction(1, 1 << 2 * self.precision)))
+        return below / 2 if size else Fraction(0)
+
+    def rounded(self, value: Value, mode: Rounding = Rounding.CONVERGENT) -> Fraction:
+        """As if the exponent had no upper limit."""
+        spacing = self._spacing(value)
+        up, down = max(0, spacing), max(0, -spacing)
+        units = mode.to_integer(Ratio(value.numerator << down, value.denominator << up))
+        return Fraction(units << up, 1 << down)
+
+    def nearest(self, value: Value) -> Fraction | float:
+        """A Python float only if it is infinite."""
+        rounded = self.rounded(value)
+        if abs(rounded.numerator) <= self.most * rounded.denominator:
+            return rounded
+        return math.inf if rounded > 0 else -math.inf
+
+
+@dataclass(frozen=True)
+class Exact:
+    """Any rational, counted in units of 2^-frac_bits like the words around it."""
+
+    frac_bits: int = 0
+
+    def __str__(self) -> str:
+        return "exact"
+
+    @cached_property
+    def step(self) -> Fraction:
+        return Fraction(2) ** -self.frac_bits
+
+
+NumberType: TypeAlias = Format | Float | Exact
+"""A signal's real value is what it holds times its type's `step`."""
+
+FLOAT32, FLOAT64 = Float(32, 24), Float(64, 53)
+TRUTH = Format(1, 0, signed=False)
+"""A condition: 0 or 1."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A multiplication by numerator / denominator, in lowest terms, whose result is rounded to an integer."""
+
+    numerator: int
+    denominator: int
+    mode: Rounding
+    whole: bool
+    """Whether the operand is an integer."""
+
+    @classmethod
+    def by(cls, gain: Fraction, mode: Rounding, whole: bool) -> "Scaling":
+        return cls(gain.numerator, gain.denominator, mode, whole)
+
+    @cached_property
+    def gain(self) -> Fraction:
+        return Fraction(self.numerator, self.denominator)
+
+    @cached_property
+    def is_exact(self) -> bool:
+        return self.denominator == 1 and (self.whole or not self.numerator)
+
+    @cached_property
+    def error(self) -> tuple[Fraction, Fraction]:
+        """The least and the most that the rounding adds."""
+        if self.is_exact:
+            return Fraction(0), Fraction(0)
+        most = 1 - Fraction(self.whole, self.denominator)
+        if self.mode is Rounding.FLOOR:
+            return -most, Fraction(0)
+        return (-most, most) if self.mode is Rounding.ZERO else (Fraction(-1, 2), Fraction(1, 2))
+
+    def of_words(self, words: Words) -> Words:
+        return self.mode.divide(self.numerator * words, self.denominator)
+
+    def of(self, value: Value) -> int:
+        return self.mode.to_integer(
+            Ratio(self.numerator * value.numerator, self.denominator * value.denominator)
+        )
 
 
 def signed_bits(low: int, high: int) -> int:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from encoders.controller import convert
 from encoders.controller.convert import ONE, ZERO
-from encoders.controller.datapath import Constant, Datapath, Delay, Input, Kind, Node, Term
+from encoders.controller.datapath import Constant, Datapath, Delay, Input, Kind, Node, Sum, Term
 from encoders.controller.design import (
     MAX_STATES,
     Cascade,
@@ -18,7 +18,7 @@ from encoders.controller.design import (
     TransferFunction,
     Unrealizable,
 )
-from encoders.controller.formats import Arithmetic, Format, Overflow
+from encoders.controller.formats import Arithmetic, Exact, Format, Overflow
 
 Product: TypeAlias = tuple[str, Fraction, str]
 """The coefficient's name, its ideal value, and the operand."""
@@ -40,7 +40,7 @@ def realize(design: Design) -> Datapath:
             f"this realization has more than the limit of {2 * MAX_STATES} delays", "realization"
         )
     return Datapath(
-        design.arithmetic, inputs, tuple(builder.delays.values()), builder.ordered(), tuple(outputs)
+        inputs, tuple(builder.delays.values()), builder.ordered(), tuple(outputs), design.arithmetic
     )
 
 
@@ -67,7 +67,13 @@ class _Builder:
 
     def node(self, name: str, products: Iterable[Product], kind: Kind = Kind.STORED) -> str:
         terms = tuple(self._term(*product, kind) for product in products if product[1])
-        self.nodes.append(Node(name, terms, kind))
+        arithmetic = self.arithmetic
+        modes = {"rounding": arithmetic.rounding, "overflow": arithmetic.overflow, "kind": kind}
+        if kind is Kind.STORED:
+            modes |= {"sum_frac_bits": arithmetic.sum_frac_bits, "register": arithmetic.register}
+            modes |= {"register_overflow": arithmetic.register_overflow}
+        layout = Exact(arithmetic.signal.frac_bits) if kind is Kind.EXACT else arithmetic.signal
+        self.nodes.append(Sum(name, layout, terms, **modes))
         return name
 
     def delay(
@@ -76,7 +82,9 @@ class _Builder:
         value = (
             Constant(label, initial, initial) if exact else _quantized(label, initial, self.arithmetic.signal)
         )
-        self.delays[name] = Delay(name, source, value, exact)
+        self.delays[name] = Delay(
+            name, Exact(self.arithmetic.signal.frac_bits) if exact else self.arithmetic.signal, source, value
+        )
         return name
 
     def history(self, signal: str, length: int) -> list[str]:
@@ -90,7 +98,7 @@ class _Builder:
         """Each node after its operands, and otherwise in the order given."""
         waiting, done = {node.name: node for node in self.nodes}, []
         while waiting:
-            ready = (node for node in waiting.values() if all(t.operand not in waiting for t in node.terms))
+            ready = (node for node in waiting.values() if all(name not in waiting for name in node.operands))
             if (node := next(ready, None)) is None:
                 raise Unrealizable(
                     "the loop has no delay: plant and controller both pass their input straight through;"
@@ -124,7 +132,7 @@ def _inputs(design: Design) -> tuple[Input, ...]:
         if least > most or (least == most == 0 and low < high):
             what = f"no value of the format {signal}{' but zero' * (least == most)}"
             raise Unrealizable(f"{what} lies in the range of input {number}", "input_range")
-        inputs.append(Input(f"u{number}", least, most))
+        inputs.append(Input(f"u{number}", signal, least, most))
     return tuple(inputs)
 
 

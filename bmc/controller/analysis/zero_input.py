@@ -22,7 +22,9 @@ _MOST_ROUNDS = 700
 
 def steady_ranges(datapath: Datapath) -> Ranges | None:
     """None if there is a plant that is not stable by itself: nothing then bounds what it does."""
-    datapath = replace(datapath, inputs=tuple(Input(entry.name, 0, 0) for entry in datapath.inputs))
+    datapath = replace(
+        datapath, inputs=tuple(Input(entry.name, entry.type, 0, 0) for entry in datapath.inputs)
+    )
     finder, signal = RangeFinder(datapath), datapath.arithmetic.signal
     stored = [node.name for node in datapath.nodes if node.kind is Kind.STORED]
     sensors = [node for node in datapath.nodes if node.kind is Kind.SAMPLED]
@@ -30,7 +32,7 @@ def steady_ranges(datapath: Datapath) -> Ranges | None:
     if datapath.has_plant:
         plant = replace(
             datapath,
-            inputs=tuple(Input(name, 0, 0) for name in stored),
+            inputs=tuple(Input(name, signal, 0, 0) for name in stored),
             delays=tuple(delay for delay in datapath.delays if delay.exact),
             nodes=tuple(node for node in datapath.nodes if node.kind is Kind.EXACT),
         )
