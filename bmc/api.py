@@ -1,18 +1,21 @@
 """The library: one function for each command."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from bmc import batch, counterexample
+from bmc import saved
+from bmc.batch.run import entries
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
-from bmc.kinds import DECLARED, Options, kind_of
+from bmc.kinds import DECLARED, Options, ending_of, kind_of
 from bmc.output import atomic, refuse_foreign
 from bmc.processes.workers import Failure, run_alone
-from bmc.report.model import Report, Status, status_of
+from bmc.report.model import Status, gravest, status_of
+from bmc.report.report import Report
 from bmc.request import (
     Models,
     Request,
@@ -24,7 +27,7 @@ from bmc.request import (
     request_for,
     with_property_file,
 )
-from bmc.result import Replay, Result, Scope, Verdict
+from bmc.result import SWEEP, Replay, Result, Scope, Verdict
 from bmc.source import Inputs
 
 _Keywords = ParamSpec("_Keywords")
@@ -75,7 +78,7 @@ def monitor(models: Models, options: Options) -> Report:
 
 @_keywords_of(Options)
 def export(models: Models, options: Options) -> dict[str, str]:
-    """The queries behind a check, as texts by file name. They are also written if `out` is given."""
+    """The queries behind a check, or a certificate's obligations, as texts by file name; saved in `out`."""
     return generate(models, "export", options)
 
 
@@ -87,8 +90,9 @@ def emit(models: Models, options: Options) -> dict[str, str]:
 
 def _report(models: Models, command: str, options: Options) -> Report:
     files, options = with_property_file(files_of(models), options)
-    report = Report(list(batch.entries(files, command, options)))
-    if report.problems and len(grouped(files, options)) == 1:
+    report = Report(list(entries(files, command, options)))
+    swept = any(result.property == SWEEP for result in report.results)
+    if report.problems and len(grouped(files, options)) == 1 and not swept:
         raise report.problems[0].error
     return report
 
@@ -97,21 +101,21 @@ def generate(models: Models, command: str, options: Options) -> dict[str, str]:
     files, options = with_property_file(files_of(models), options)
     if len(grouped(files, options)) != 1:
         raise InputError(f"`bmc {command}` takes one model")
-    evidence: tuple[Result | None, ...] = (None,) if command == "emit" else ()
-    if command == "emit" and name_of(files[0]).lower().endswith(".json"):
-        saved, result = counterexample.load(name_of(files[0]))
-        if not saved.kind.offers(command):
-            raise InputError(f"`bmc emit` does not apply to {saved.kind.title}", name_of(files[0]))
-        options.of_kind(saved.kind, command)
+    results: list[Result] = []
+    if ending_of(name := name_of(files[0])) == ".json":
+        stored, results = saved.load(name)
+        if bool(results[0].certificate) != (command == "export") or not stored.kind.offers(
+            "certify" if results[0].certificate else command
+        ):
+            what = "certificate" if results[0].certificate else "counterexample"
+            raise InputError(f"`bmc {command}` does not apply to a {what} for {stored.kind.title}", name)
+        options.of_kind(stored.kind, command)
         given = {name: value for name, value in options.given().items() if name != "out"}
-        request, evidence = (
-            replace(saved, command=command, options=replace(saved.options, **given)),
-            (result,),
-        )
+        request = replace(stored, command=command, options=replace(stored.options, **given))
     else:
         request = request_for(files, command, options)
     stem = Path(request.inputs.models[0].name).stem
-    texts = {stem + end: text for end, text in _guarded(_generate, (request, evidence), request).items()}
+    texts = {stem + end: text for end, text in _guarded(_generate, (request, results), request).items()}
     if options.out is not None:
         read = {
             Path(name_of(file)).resolve()
@@ -133,6 +137,8 @@ class Replayed:
 
     result: Result
     replay: Replay
+    proofs: Sequence["Replayed"] = ()
+    """For a certificate, each proof in it. `result` and `replay` are then those of the first that fails."""
 
     @property
     def reproduced(self) -> bool | None:
@@ -140,10 +146,16 @@ class Replayed:
 
     @property
     def status(self) -> Status:
-        return status_of(self.as_result())
+        return gravest(status_of(each.as_result()) for each in self.proofs or [self])
 
     def as_result(self) -> Result:
         """A violation that is gone holds for this run only; a witness that is gone shows nothing."""
+        if self.result.certificate:
+            word = "certified" if self.reproduced else "not confirmed"
+            verdict = self.result.verdict if self.reproduced else Verdict.UNKNOWN
+            summary = f"{word}: {self.replay.summary}"
+            shown = replace(self.result, notes=(), tables=(), traces=(), certified=bool(self.reproduced))
+            return replace(shown, verdict=verdict, summary=summary)
         traces = self.replay.traces or (self.result.traces if self.reproduced is not False else ())
         result = replace(self.result, traces=traces, notes=(), tables=(), values={})
         if self.reproduced:
@@ -159,7 +171,7 @@ class Replayed:
         summary = f"this run no longer fails: {self.replay.summary}"
         return replace(result, verdict=Verdict.HOLDS, scope=Scope.BOUNDED, bound=None, summary=summary)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         return self.as_result()._repr_html_()
 
 
@@ -168,13 +180,13 @@ def replay(
     model: Models | None = None,
     settings: Mapping[str, str | float] | None = None,
 ) -> Replayed:
-    """Recheck a saved counterexample without a solver; with `model` or `settings`, on an edited model."""
-    request, result = counterexample.load(path)
+    """Recheck a saved counterexample or certificate; with `model` or `settings`, on an edited model."""
+    request, results = saved.load(path)
     if model is not None:
         sources = tuple(map(load, files_of(model)))
         for source in sources:
             if kind_of(source) != request.kind:
-                raise InputError(f"the counterexample is for {request.kind.title}", source.name)
+                raise InputError(f"the saved file is for {request.kind.title}", source.name)
         named = {name: source for name, source in request.inputs.attached.items() if name in DECLARED}
         request = replace(request, inputs=Inputs(sources, named))
     if settings:
@@ -184,10 +196,13 @@ def replay(
     if model is not None:
         request = gathered(request)
     edited = model is not None or bool(settings)
-    found: Replay = _guarded(_replay, (request, result, edited, os.fspath(path)), request)
-    if found.reproduced is False and not edited:
-        raise InputError(f"does not reproduce on the model saved in it: {found.summary}", os.fspath(path))
-    return Replayed(result, found)
+    job = (request, results, edited, os.fspath(path))
+    found = [Replayed(*pair) for pair in zip(results, _guarded(_replay, job, request), strict=True)]
+    first = min(found, key=lambda each: (False, None, True).index(each.reproduced))
+    if first.reproduced is False and not edited:
+        failure = "does not hold for" if first.result.certificate else "does not reproduce on"
+        raise InputError(f"{failure} the model saved in it: {first.replay.summary}", os.fspath(path))
+    return replace(first, proofs=found) if first.result.certificate else first
 
 
 def _guarded(function: Callable[[Any, Budget], _Value], job: object, request: Request) -> _Value:
@@ -197,19 +212,38 @@ def _guarded(function: Callable[[Any, Budget], _Value], job: object, request: Re
     return outcome
 
 
-def _generate(job: tuple[Request, Sequence[Result | None]], budget: Budget) -> Mapping[str, str]:
-    request, evidence = job
-    write = getattr(request.kind.module(request.command), request.command)
-    return dict(write(request.read(), request.options, *evidence))
+def _generate(job: tuple[Request, Sequence[Result]], budget: Budget) -> Mapping[str, str]:
+    request, results = job
+    model, options, kind = request.read(), request.options, request.kind
+    if request.command == "emit":
+        return dict(kind.module("emit").emit(model, options, results[0] if results else None))
+    if not results:
+        return dict(kind.module("export").export(model, options))
+    with _untrusted(request.name):
+        return {
+            f"-proof{number}{ending}": text
+            for number, proof in enumerate(results, 1)
+            for ending, text in kind.module("certify").obligations(model, options, proof).items()
+        }
 
 
-def _replay(job: tuple[Request, Result, bool, str], budget: Budget) -> Replay:
-    request, result, edited, path = job
+def _replay(job: tuple[Request, Sequence[Result], bool, str], budget: Budget) -> list[Replay]:
+    request, results, edited, path = job
+    kind, options = request.kind, request.options
+    with _untrusted(path):
+        model = request.read()
+        if not results[0].certificate:
+            return [kind.module("replay").replay(model, options, results[0], edited)]
+        if not kind.offers("certify"):
+            raise InputError(f"is damaged: {kind.title} have no certificates", path)
+        return [kind.module("certify").certify(model, options, proof, budget) for proof in results]
+
+
+@contextmanager
+def _untrusted(path: str) -> Iterator[None]:
+    """The schema fixes a saved file's shape, but what its evidence holds is each kind's own affair."""
     try:
-        found: Replay = request.kind.module("replay").replay(request.read(), request.options, result, edited)
+        yield
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
-        # The schema fixes a file's shape, but what its evidence holds is each kind's own affair.
-        raise InputError(
-            f"its evidence does not fit the model ({type(error).__name__}: {error})", path
-        ) from None
-    return found
+        message = f"its evidence does not fit the model ({type(error).__name__}: {error})"
+        raise InputError(message, path) from None

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from bmc.errors import InputError
@@ -41,6 +41,13 @@ class Request:
     command: str
     inputs: Inputs
     options: CommonOptions
+    point: Mapping[str, str] = field(default_factory=dict)
+    """In a sweep, the settings that differ from one request to the next."""
+
+    @property
+    def name(self) -> str:
+        values = ", ".join(f"{name}={value}" for name, value in self.point.items())
+        return f"{self.inputs.name} ({values})" if values else self.inputs.name
 
     def read(self) -> Any:
         return self.kind.module("read").read(self.inputs, self.options)

@@ -1,9 +1,16 @@
 """What every check returns: plain data that pickles, and from which every report is made."""
 
+import builtins
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from fractions import Fraction
+from functools import singledispatch
 from typing import Any, Literal
+
+SWEEP = "sweep"
+"""The `property` of the result that sums up a sweep."""
 
 
 class Verdict(StrEnum):
@@ -23,6 +30,12 @@ class Scope(StrEnum):
     """True within stated error bounds."""
 
 
+def _number(text: str) -> float:
+    """An int if it is whole, and else the nearest float."""
+    exact = Fraction(text)
+    return exact.numerator if exact.denominator == 1 else float(exact)
+
+
 @dataclass(frozen=True)
 class Trace:
     """A run in the model's own names. Numbers are exact strings that `Fraction` reads."""
@@ -38,6 +51,12 @@ class Trace:
     """In a tree, the earlier trace and the step of it from which this one starts."""
     layout: Literal["table", "changes", "beside"] = "table"
     """Shown as a row a step, as what changed at each step, or beside the other `beside` traces."""
+    first: int = 0
+    """The number of `steps[0]`, where only the end of a long run is kept. The other numbers are indices."""
+
+    def column(self, name: str) -> list[float]:
+        """A numeric signal's value at each step; NaN where it has none."""
+        return [_number(step[name]) if name in step else math.nan for step in self.steps]
 
 
 @dataclass(frozen=True)
@@ -115,6 +134,11 @@ class Result:
     saved: str | None = None
     """The file that `bmc replay` takes. This and the four fields above are filled in by the runner."""
 
+    @builtins.property
+    def numbers(self) -> dict[str, float]:
+        """`values` as Python numbers."""
+        return {name: _number(text) for name, text in self.values.items()}
+
     def is_final(self) -> bool:
         """Whether no further search could improve on this answer."""
         if self.verdict is Verdict.UNKNOWN:
@@ -127,10 +151,14 @@ class Result:
     def has_evidence(self) -> bool:
         return self.verdict is Verdict.VIOLATED or bool(self.traces or self.evidence)
 
-    def _repr_html_(self) -> str:
-        from bmc.report.html import result_fragment
+    def _repr_html_(self) -> str | None:
+        return as_html(self)
 
-        return result_fragment(self)
+
+@singledispatch
+def as_html(shown: object) -> str | None:
+    """How a notebook shows it. `bmc.report.html` registers the answer, so that results need not import it."""
+    return None
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class _Outline:
 
 def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, Entry]]:
     """The entries of the report, each with its task's number. Bad input ends them."""
-    name, race = share.request.inputs.name, _Race(share)
+    name, race = share.request.name, _Race(share)
     number = -1
     try:
         progress(f"{name}: reading")
@@ -74,7 +74,7 @@ def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, En
 
 def unanswered(request: Request, reason: str) -> list[Entry]:
     """The entries for a model whose tasks are not known."""
-    name = request.inputs.name
+    name = request.name
     asked = request.options.properties or ("all properties",)
     return [Heading(name), *(replace(_unknown(text, reason), model=name) for text in asked)]
 
@@ -110,7 +110,7 @@ class _Race:
         return outcome
 
     def decide(self, number: int, task: _Outline, progress: Callable[[str], None]) -> Result:
-        label = f"{self._share.request.inputs.name}: {task.property}"
+        label = f"{self._share.request.name}: {task.property}"
         progress(label)
         seconds = min(self._options.timeout, task.seconds)
         self._settle()

@@ -1,32 +1,55 @@
 """The commands."""
 
+import errno
 import gc
 import os
 import sys
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from bmc import api, batch
+from bmc import api
+from bmc.batch.run import entries
 from bmc.cli.flags import options_from, pairs, with_options
 from bmc.cli.printing import Outputs, StatusLine, print_run
 from bmc.cli.suite import suite
 from bmc.errors import InputError, InternalError
 from bmc.report.json import JsonWriter
-from bmc.report.model import Report, Status
+from bmc.report.model import Problem, Status
+from bmc.report.report import Report
 from bmc.report.terminal import printable, trace_lines
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
+        words = list(ctx.args)
         try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            # As in `bmc check ... | head`. Typer would exit with 1, which reads as a violation.
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+            return status
+        except typer.TyperException:
+            _discard_junit(words)
+            raise
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(Status.OUTPUT_CLOSED) from None
+            if error.errno == errno.EPIPE:
+                # As in `bmc check ... | head`. Typer would exit with 1, which reads as a violation.
+                raise typer.Exit(Status.OUTPUT_CLOSED) from None
+            raise InputError(f"the output cannot be written: {error.strerror}") from None
+
+
+def _discard_junit(words: list[str]) -> None:
+    """A command line that cannot be parsed must not leave the last run's green report for CI to read."""
+    for flag, path in pairwise(part for word in words for part in word.split("=", 1)):
+        if flag == "--junit":
+            with suppress(InputError):
+                Outputs(junit=Path(path)).prepare(())
 
 
 app = typer.Typer(cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -68,10 +91,17 @@ def _root(
 
 
 def _run(command: str, models: list[str], outputs: Outputs, given: dict[str, Any]) -> None:
-    outputs.refuse_clashes([*models, *given.values()])
+    certificate = given.get("certificate")
+    outputs.prepare(models, certificate)
     line = StatusLine()
-    entries = batch.entries(models, command, options_from(given), line.show)
-    raise typer.Exit(print_run(entries, outputs, line))
+    try:
+        status = print_run(entries(models, command, options_from(given), line.show), outputs, line)
+    except InputError as error:
+        outputs.write(Report([Problem(" ".join(models), error)]))
+        raise
+    if certificate and not os.path.exists(certificate):
+        typer.echo(printable(f"{certificate} was not written: no result has a certificate"), err=True)
+    raise typer.Exit(status)
 
 
 def _add_reporting_command(command: str, help: str, *packages: str) -> None:
@@ -103,7 +133,7 @@ _add_reporting_command("check", "Check the properties of models.")
 
 @app.command()
 def replay(
-    counterexample: Annotated[str, typer.Argument(help="A file saved by a check.")],
+    file: Annotated[str, typer.Argument(help="A counterexample or a certificate saved by a check.")],
     model: Annotated[
         list[str] | None, typer.Option("--model", metavar="MODEL", help="Run the same inputs on this model.")
     ] = None,
@@ -115,20 +145,20 @@ def replay(
     vcd: Vcd = None,
     plot: Plot = None,
 ) -> None:
-    """Recheck a saved counterexample without a solver. Exits with 1 if it still fails."""
+    """Recheck a counterexample without a solver (exit 1 if it still fails), or a certificate."""
     outputs = Outputs(json, plot=plot, vcd=vcd, csv=csv)
-    outputs.refuse_clashes([counterexample])
-    found = api.replay(counterexample, model, pairs("--set", settings or ()))
-    result = found.as_result()
+    outputs.prepare([file, *(model or ())])
+    found = api.replay(file, model, pairs("--set", settings or ()))
+    results = [each.as_result() for each in found.proofs or [found]]
     if json:
         writer = JsonWriter(sys.stdout)
-        writer.add(result)
+        for result in results:
+            writer.add(result)
         writer.close()
     else:
-        typer.echo(
-            printable("\n".join([f"{result.property}: {result.summary}", *trace_lines(result.traces)]))
-        )
-    outputs.write(Report([result]))
+        lines = (line for r in results for line in (f"{r.property}: {r.summary}", *trace_lines(r.traces)))
+        typer.echo(printable("\n".join(lines)))
+    outputs.write(Report(results))
     raise typer.Exit(found.status)
 
 
@@ -156,7 +186,7 @@ def states(
     )
 
 
-_add_writing_command("export", "Write the query behind a check, for another tool.")
+_add_writing_command("export", "Write a check's query, or a certificate's obligations, for another tool.")
 _add_writing_command(
     "emit", "Write code for a controller, a monitor or a counterexample's test.", "controller", "hybrid"
 )
@@ -173,6 +203,8 @@ def main() -> None:
     except InputError as error:
         typer.echo(printable(f"error: {error}"), err=True)
         sys.exit(Status.BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(Status.INTERRUPTED)
     except Exception as error:
         # Python's own status for an uncaught exception is 1, which would read as a violation.
         import traceback

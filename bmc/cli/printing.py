@@ -12,10 +12,12 @@ from pathlib import Path
 import typer
 
 from bmc.errors import InputError
-from bmc.kinds import ENDINGS
-from bmc.output import atomic
+from bmc.kinds import ENDINGS, PROPERTY_ENDINGS, ending_of
+from bmc.output import atomic, discard, refuse_foreign
+from bmc.report.html import page
 from bmc.report.json import JsonWriter
-from bmc.report.model import Entry, Heading, Problem, Report, Status, gravest, status_of
+from bmc.report.model import Entry, Heading, Problem, Status, gravest, status_of
+from bmc.report.report import Report
 from bmc.report.terminal import lines_of, printable
 from bmc.report.wording import label
 from bmc.result import Result, Scope, Verdict
@@ -37,26 +39,33 @@ class Outputs:
     def paths(self) -> list[Path]:
         return [path for path in (self.junit, self.html, self.plot, self.vcd, self.csv) if path]
 
-    def refuse_clashes(self, inputs: Iterable[object]) -> None:
+    def prepare(self, inputs: Iterable[str], certificate: str | None = None) -> None:
         """Before any work. `--html a.m b.m`, with the report's name forgotten, must not destroy a.m."""
-        read = {Path(name).resolve() for name in inputs if isinstance(name, str | os.PathLike)}
-        for path in self.paths:
-            if path.suffix.lower() in ENDINGS or path.resolve() in read:
+        taken = dict.fromkeys(map(os.path.realpath, inputs), "is an input")
+        for path in (*self.paths, *([Path(certificate)] if certificate else ())):
+            if ending_of(path) in (*ENDINGS, *PROPERTY_ENDINGS):
                 raise InputError("looks like an input, so no report is written over it", str(path))
+            if role := taken.get(os.path.realpath(path)):
+                raise InputError(f"{role}; give each report a file of its own", str(path))
+            taken[os.path.realpath(path)] = "is named for two reports"
+            refuse_foreign(path)
+            if path == self.junit:
+                discard(path)  # However this run ends, CI must not read the last one's report.
         if self.plot and self.plot.suffix.lower() not in _PLOT_ENDINGS:
             raise InputError(f"--plot takes a file that ends in {' or '.join(_PLOT_ENDINGS)}", str(self.plot))
 
     def write(self, report: Report) -> None:
+        """With no result at all, only the JUnit file, which then holds the errors."""
         if self.junit:
             from bmc.report.junit import junit
 
             with atomic(self.junit) as stream:
-                stream.write(junit(report))
+                stream.write(junit(report.entries))
+        if not report.results:
+            return
         if self.html:
-            from bmc.report.html import page
-
             with atomic(self.html) as stream:
-                stream.write(page(report))
+                stream.write(page(report.entries))
         if self.plot:
             from bmc.report.plots import save_plot
 
@@ -134,8 +143,7 @@ def print_run(entries: Iterator[Entry], outputs: Outputs, line: StatusLine) -> S
     if interrupted:
         typer.echo("interrupted", err=True)
         return Status.INTERRUPTED
-    if (report := Report(kept)).results:
-        outputs.write(report)
+    outputs.write(Report(kept))
     return gravest(statuses)
 
 

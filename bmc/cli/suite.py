@@ -19,7 +19,7 @@ def suite(
     ] = None,
 ) -> None:
     """Check the regression suite of controllers. Exits with 1 if a verdict has changed."""
-    from bmc.suite import BOUND, own_folder, read_cases, run_cases
+    from bmc.batch.suite import BOUND, own_folder, read_cases, run_cases
 
     folder, line = folder or own_folder(), StatusLine()
     try:

@@ -10,7 +10,7 @@ from typing import Any
 
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
-from bmc.processes.executor import Executor, Item, Value
+from bmc.processes.interface import Executor, Item, Value
 from bmc.processes.workers import Failure, Worker, run_alone
 
 _PATIENCE = 20  # Seconds to wait for a scheduler, or for a cluster with no worker to get one.

@@ -1,7 +1,4 @@
-"""Independent jobs behind one interface: local processes, or a Dask cluster.
-
-Values come in the order of their items, never of completion, so results do not depend on where they ran.
-"""
+"""Runs independent jobs on local processes, or hands them to a Dask cluster."""
 
 import contextlib
 import itertools
@@ -9,27 +6,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from bmc.engines.budget import Budget
+from bmc.processes.interface import Executor, Item, Value
 from bmc.processes.workers import Failure, Worker, wait
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 # How many jobs a slot may finish ahead of a slow one. It bounds the memory of values that wait their turn.
 LOOKAHEAD = 32
-
-
-class Executor(Protocol):
-    @property
-    def slots(self) -> int:
-        """How many jobs run at once."""
-
-    def map(
-        self, function: Callable[[Item, Budget], Value], items: Iterable[Item]
-    ) -> Generator[Value | Failure, None, None]:
-        """`items` is read as needed and may be endless; closing the generator stops the jobs under way."""
 
 
 @contextlib.contextmanager

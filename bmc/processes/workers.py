@@ -17,9 +17,11 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing import connection
+from types import ModuleType
 from typing import Any
 
 from bmc.engines.budget import Budget, OutOfTime
@@ -59,7 +61,9 @@ class Worker:
         self._process = context.Process(target=_serve, args=(theirs, inherited), daemon=True)
         # Workers may start workers. They are safe to: each leaves as soon as its parent does.
         multiprocessing.current_process().daemon = False
-        self._process.start()
+        with _without_interrupts(), contextlib.nullcontext() if fork else _without_main():
+            self._process.start()
+        self._fork = fork
         theirs.close()
         self.alive, self.busy = True, False
         self._learnt: Any = None
@@ -84,7 +88,8 @@ class Worker:
         seconds: float = math.inf,
         megabytes: int | None = None,
     ) -> None:
-        job = pickle.dumps((function, item, seconds))
+        # A spawned worker lacks the user's script, so a simulator defined there must travel as code.
+        job = (pickle if self._fork else import_module("cloudpickle")).dumps((function, item, seconds))
         self.busy, self._learnt, self._finished, self._megabytes = True, None, [], megabytes
         self._started = time.monotonic()
         self._kill_at = self._started + seconds + _GRACE
@@ -159,6 +164,29 @@ class Worker:
             self.kill(f"out of memory (over {self._megabytes} MB)")
 
 
+@contextlib.contextmanager
+def _without_interrupts() -> Iterator[None]:
+    """Hold Ctrl-C back. A new worker inherits that, so it cannot be caught halfway through its start."""
+    if sys.platform == "win32":
+        yield
+        return
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+@contextlib.contextmanager
+def _without_main() -> Iterator[None]:
+    """Hide the user's script from `spawn`, which would run it again in each worker."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
+
+
 def wait(
     workers: Iterable[Worker], seconds: float = math.inf, progress: Callable[[str], None] = lambda text: None
 ) -> None:
@@ -209,6 +237,16 @@ def stop_idle() -> None:
         _idle.pop()._stop()
 
 
+def _disown_idle() -> None:
+    """A forked process, such as one of a user's `Pool`, must not use the workers of its parent."""
+    while _idle:
+        _idle.pop()._pipe.close()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_disown_idle)
+
+
 def _descendants(pid: int) -> list[Any]:
     import psutil
 
@@ -237,7 +275,6 @@ def _serve(pipe: Any, parents_end: Any) -> None:
     """The worker's main thread only listens, so that it can cancel a job and notice its parent's death."""
     if parents_end is not None:
         parents_end.close()
-    _idle.clear()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # What a library prints must not end up in the JSON.
     sys.setrecursionlimit(MAX_NESTING * _FRAMES_PER_LEVEL)

@@ -2,11 +2,12 @@
 
 import base64
 from collections import Counter
+from collections.abc import Sequence
 from html import escape
 
-from bmc.report.model import Heading, Problem, Report
-from bmc.report.wording import abridged, label, trace_tables
-from bmc.result import Result, Scope, Table, Verdict
+from bmc.report.model import Entry, Heading, Problem
+from bmc.report.wording import abridged, label, trace_tables, uncertified
+from bmc.result import Result, Table, Verdict, as_html
 
 _MOST_ROWS = 300
 _MOST_PLOTS = 40  # Each takes a good part of a second.
@@ -33,21 +34,22 @@ _STYLE = """<style>
 </style>"""
 
 
-def page(report: Report) -> str:
+def page(entries: Sequence[Entry]) -> str:
     return (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>bmc report</title>\n'
-        f'<meta name="viewport" content="width=device-width">\n{fragment(report)}</html>\n'
+        f'<meta name="viewport" content="width=device-width">\n{fragment(entries)}</html>\n'
     )
 
 
-def fragment(report: Report) -> str:
+def fragment(entries: Sequence[Entry]) -> str:
     """The verdicts, then each result that has more to show."""
-    tally = Counter([*map(label, report.results), *("in error" for _ in report.problems)])
-    numbered = [(k, entry) for k, entry in enumerate(report.entries) if isinstance(entry, Result)]
+    judged = (entry for entry in entries if not isinstance(entry, Heading))
+    tally = Counter(label(entry) if isinstance(entry, Result) else "in error" for entry in judged)
+    numbered = [(k, entry) for k, entry in enumerate(entries) if isinstance(entry, Result)]
     numbered.sort(key=lambda pair: pair[1].verdict is not Verdict.VIOLATED)
     plotted = {k for k, _ in [pair for pair in numbered if pair[1].figures or pair[1].traces][:_MOST_PLOTS]}
     rows, sections = [], []
-    for k, entry in enumerate(report.entries):
+    for k, entry in enumerate(entries):
         if isinstance(entry, Heading):
             facts = "".join(f'<p class="aside">{escape(fact)}</p>' for fact in entry.facts)
             sections.append(f"<h2>{escape(entry.model)}</h2>{facts}")
@@ -60,7 +62,9 @@ def fragment(report: Report) -> str:
             if body := _body(entry, k in plotted):
                 sections.append(f'<section id="result-{k}">{_headline(entry)}{body}</section>')
                 name = f'<a href="#result-{k}">{name}</a>'
-            rows.append(_row(_badge(entry), escape(entry.model), name, escape(entry.summary)))
+            rows.append(
+                _row(_badge(entry), escape(entry.model), name, escape(entry.summary + uncertified(entry)))
+            )
     return _wrapped(
         f"<h1>{', '.join(f'{count} {word}' for word, count in tally.items())}</h1>",
         "<table><tr><th>verdict<th>model<th>property<th>answer</tr>",
@@ -70,6 +74,7 @@ def fragment(report: Report) -> str:
     )
 
 
+@as_html.register
 def result_fragment(result: Result) -> str:
     return _wrapped(_headline(result), _body(result, True))
 
@@ -84,8 +89,8 @@ def _row(*cells: str, marked: bool = False) -> str:
 
 
 def _badge(result: Result) -> str:
-    proved = result.verdict is Verdict.HOLDS and result.scope is Scope.UNBOUNDED
-    return f'<span class="verdict {"proved" if proved else result.verdict.value}">{label(result)}</span>'
+    style = "proved" if result.is_proof() else result.verdict.value
+    return f'<span class="verdict {style}">{label(result)}</span>'
 
 
 def _headline(result: Result) -> str:

@@ -43,6 +43,7 @@ def result_from_json(stored: Mapping[str, Any]) -> Result:
         tuple(map(_trace_from_json, stored["traces"])),
         stored.get("evidence", {}),
         tuple(Table(table["title"], table["columns"], table["rows"]) for table in stored["tables"]),
+        certificate=stored.get("certificate", {}),
         model=stored["model"],
     )
 
@@ -57,6 +58,7 @@ def _trace_from_json(stored: Mapping[str, Any]) -> Trace:
         stored.get("note", ""),
         (parent[0], parent[1]) if parent else None,
         stored.get("layout", "table"),
+        stored.get("first", 0),
     )
 
 

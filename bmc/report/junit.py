@@ -1,9 +1,10 @@
 """JUnit XML: a suite a model and a case a property. Only `holds` and `measured` pass."""
 
 import re
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from bmc.report.model import Heading, Problem, Report
+from bmc.report.model import Entry, Heading, Problem
 from bmc.report.terminal import details
 from bmc.report.wording import label
 from bmc.result import Result, Verdict
@@ -11,9 +12,9 @@ from bmc.result import Result, Verdict
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def junit(report: Report) -> str:
+def junit(entries: Sequence[Entry]) -> str:
     root = ElementTree.Element("testsuites", name="bmc")
-    for entry in report.entries:
+    for entry in entries:
         if isinstance(entry, Heading) or not len(root) or root[-1].get("name") != entry.model:
             ElementTree.SubElement(root, "testsuite", name=entry.model)
         if isinstance(entry, Result):

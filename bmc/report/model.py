@@ -1,4 +1,4 @@
-"""A report: each model's heading, then its results and problems, in a fixed order."""
+"""The entries of a report (each model's heading, then its results and problems), and its exit status."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -66,34 +66,3 @@ def status_of(entry: Entry) -> Status:
 def gravest(statuses: Iterable[Status]) -> Status:
     seen = set(statuses)
     return next((status for status in _GRAVEST_FIRST if status in seen), Status.OK)
-
-
-@dataclass(frozen=True, repr=False)
-class Report:
-    entries: Sequence[Entry]
-
-    @property
-    def results(self) -> list[Result]:
-        return [entry for entry in self.entries if isinstance(entry, Result)]
-
-    @property
-    def problems(self) -> list[Problem]:
-        return [entry for entry in self.entries if isinstance(entry, Problem)]
-
-    @property
-    def status(self) -> Status:
-        return gravest(map(status_of, self.entries))
-
-    def result(self, name: str) -> Result:
-        """The first result for the property of this name."""
-        return {result.property: result for result in reversed(self.results)}[name]
-
-    def __repr__(self) -> str:
-        from bmc.report.terminal import lines_of
-
-        return "\n".join(line for entry in self.entries for line in lines_of(entry))
-
-    def _repr_html_(self) -> str:
-        from bmc.report.html import fragment
-
-        return fragment(self)

@@ -17,7 +17,7 @@ from bmc.output import replacing
 from bmc.report.diagram import draw_diagram
 from bmc.report.terminal import printable
 from bmc.report.wording import columns_of, label, short, to_decimal
-from bmc.result import Chart, Diagram, Result, Trace, Verdict
+from bmc.result import SWEEP, Chart, Diagram, Result, Trace, Verdict
 
 _WIDTH = 8.5
 _MOST_RESULTS = 12
@@ -43,8 +43,9 @@ _SETTINGS: Any = {
 
 
 def save_plot(results: Sequence[Result], path: str | os.PathLike[str]) -> bool:
-    """One picture for all the results; of very many, violations come first."""
+    """One picture for all the results; of very many, violations come first. A sweep stands alone."""
     drawable = [result for result in results if _height(result)]
+    drawable = [result for result in drawable if result.property == SWEEP] or drawable
     if len(drawable) > _MOST_RESULTS:
         drawable.sort(key=lambda result: result.verdict is not Verdict.VIOLATED)
     if not drawable:
@@ -147,7 +148,7 @@ def _draw_waveforms(part: FigureBase, traces: Sequence[Trace]) -> None:
     names = _signals(traces)
     starts: list[int] = []
     for trace in traces:
-        starts.append(starts[trace.parent[0]] + trace.parent[1] if trace.parent else 0)
+        starts.append(starts[trace.parent[0]] + trace.parent[1] if trace.parent else trace.first)
     grid = part.subplots(len(names), squeeze=False, sharex=True)[:, 0]
     for axes, name in zip(grid, names, strict=True):
         levels = _levels(axes, [step[name] for trace in traces for step in trace.steps if name in step])

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
 from bmc.report.model import Entry, Heading, Problem
-from bmc.report.wording import abridged, label, trace_tables
+from bmc.report.wording import abridged, label, trace_tables, uncertified
 from bmc.result import Result, Table, Trace, Verdict
 
 _MOST_ROWS = 45
@@ -24,6 +24,7 @@ def lines_of(entry: Entry, paint: Callable[[Result, str], str] = lambda result, 
         yield ""
     else:
         text = f"{entry.property}: {entry.summary}" if entry.summary else entry.property
+        text += uncertified(entry)
         yield f"  {paint(entry, f'{label(entry):14}')}  {printable(text)}"
         yield from _indented(details(entry), 6)
 

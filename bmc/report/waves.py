@@ -27,7 +27,7 @@ def save_csv(results: Sequence[Result], path: str | os.PathLike[str]) -> bool:
     rows = (
         [*(trace.name for _ in named), str(k), *(_decimal(step.get(name, "")) for name in names)]
         for trace in traces
-        for k, step in enumerate(trace.steps)
+        for k, step in enumerate(trace.steps, trace.first)
     )
     write_csv(path, [*named, "step", *names], rows)
     return True
@@ -48,15 +48,15 @@ def save_vcd(results: Sequence[Result], path: str | os.PathLike[str]) -> bool:
     ]
     if not scoped:
         return False
-    length = max(len(trace.steps) for _, trace in scoped)
+    times = sorted({trace.first + k for _, trace in scoped for k in range(len(trace.steps))})
     with atomic(path) as stream:
         writer = VCDWriter(stream, timescale="1 ns", date="", version="bmc")
-        signals = [signal for scope, trace in scoped for signal in _signals(writer, scope, trace)]
-        for k in range(length):
-            for variable, values in signals:
-                if k < len(values) and values[k] is not None:
-                    writer.change(variable, k, values[k])
-        writer.close(length)
+        signals = [(t.first, *signal) for scope, t in scoped for signal in _signals(writer, scope, t)]
+        for time in times:
+            for first, variable, values in signals:
+                if 0 <= (k := time - first) < len(values) and values[k] is not None:
+                    writer.change(variable, time, values[k])
+        writer.close(times[-1] + 1 if times else 0)
     return True
 
 

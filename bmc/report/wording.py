@@ -23,6 +23,11 @@ def label(result: Result) -> str:
     return "holds (bounded)" if result.bound is None else f"holds up to {result.bound}"
 
 
+def uncertified(result: Result) -> str:
+    """The end of a summary, for a proof that rests on the engine alone."""
+    return " [not certified]" if result.is_proof() and not (result.certified or result.replayed) else ""
+
+
 def to_decimal(text: str, context: decimal.Context = _DISPLAY) -> Decimal | None:
     """`Decimal`, since exact values may have more digits than `int` reads and more range than `float`."""
     if not NUMBER.fullmatch(text):
@@ -70,7 +75,7 @@ def _side_by_side(traces: Sequence[Trace], title: str) -> Table:
     heads = [name if len(traces) == 1 else f"{name}[{trace.name}]" for trace, name in cells]
     rows = [
         [
-            str(k),
+            str(traces[0].first + k),
             *(short(trace.steps[k].get(name, "")) if k < len(trace.steps) else "" for trace, name in cells),
             _marks(traces, k),
         ]
@@ -84,7 +89,7 @@ def _changes(trace: Trace, title: str) -> Table:
     before: Mapping[str, str] = {}
     for k, step in enumerate(trace.steps):
         changed = (f"{name} = {short(value)}" for name, value in step.items() if before.get(name) != value)
-        rows.append([str(k), ", ".join(changed) or "(nothing)", _marks([trace], k)])
+        rows.append([str(trace.first + k), ", ".join(changed) or "(nothing)", _marks([trace], k)])
         before = step
     return Table(title, ["step", "what changed", ""], rows)
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from bmc.batch.suite import own_folder, read_cases
 from bmc.errors import InputError
-from bmc.suite import own_folder, read_cases
 from tests.controller.suite_oracle import Fixed
 from tests.controller.support import load
 

@@ -47,12 +47,20 @@ def replay(model, options, result, edited):
     return Replay(result.traces[0].name == "real", "it is made up")
 
 
+def certify(model, options, result, budget):
+    if result.certificate["is"] == "slow":
+        time.sleep(600)
+    return Replay({"sound": True, "forged": False, "hard": None}[result.certificate["is"]], "it is made up")
+
+
 def act(name, behaviour, budget):
     bounded = Result(name, Verdict.HOLDS, Scope.BOUNDED, bound=7)
     bogus = Result(name, Verdict.VIOLATED, Scope.UNBOUNDED, traces=[Trace("bogus", [])])
     match behaviour:
         case "prove":
             return Result(name, Verdict.HOLDS, Scope.UNBOUNDED, values={"pid": str(os.getpid())})
+        case "sound" | "forged" | "hard" | "slow":
+            return Result(name, Verdict.HOLDS, Scope.UNBOUNDED, certificate={"is": behaviour})
         case "refute":
             return Result(name, Verdict.VIOLATED, Scope.UNBOUNDED, traces=[Trace("real", [])])
         case "bounded":

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 import bmc
-from bmc.counterexample import digest
+from bmc.saved import digest
 from tests.product.samples import CASES, EXAMPLES, ROOT
 
 SCHEMA = json.loads((ROOT / "bmc/schemas/counterexample.json").read_text())

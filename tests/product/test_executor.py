@@ -9,7 +9,7 @@ import pytest
 
 import bmc
 from benchmarks.cluster import dask_cluster, kill_tree
-from bmc import batch
+from bmc.batch import run
 from bmc.processes.executor import executor
 from bmc.processes.workers import Failure
 from tests.product.samples import CASES, EXAMPLES
@@ -75,7 +75,7 @@ def test_a_cluster_agrees_with_local_processes_though_a_worker_is_killed(files, 
             check_the_contract(pool)
         sampled = bmc.check(models, **options, cluster=address)
         assert timeless(sampled.entries) == timeless(bmc.check(models, **options).entries)
-        entries = batch.entries(files, "check", bmc.Options(cluster=address))
+        entries = run.entries(files, "check", bmc.Options(cluster=address))
         first = next(entries)
         kill_tree(workers[0])
         assert timeless([first, *entries]) == timeless(local.entries)

@@ -50,13 +50,15 @@ def test_users_text_stays_text_in_html():
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.add(tag)
     parser.handle_data = texts.append
-    parser.feed(page(REPORT) + HOSTILE._repr_html_() + REPORT._repr_html_())
+    parser.feed(page(REPORT.entries) + HOSTILE._repr_html_() + REPORT._repr_html_())
     assert "img" in tags and not tags & {"script", "link"}
     assert NASTY in texts
 
 
 def test_users_text_stays_text_in_junit_csv_c_and_the_terminal(tmp_path):
-    assert "<script>" in ElementTree.fromstring(junit(REPORT).encode()).find(".//testcase").get("name")
+    assert "<script>" in ElementTree.fromstring(junit(REPORT.entries).encode()).find(".//testcase").get(
+        "name"
+    )
     save_csv([HOSTILE], tmp_path / "t.csv")
     with open(tmp_path / "t.csv", newline="") as stream:
         assert list(csv.reader(stream)) == [["step", f"'{NASTY}"], ["0", f"'{NASTY}"]]
@@ -67,7 +69,7 @@ def test_users_text_stays_text_in_junit_csv_c_and_the_terminal(tmp_path):
 
 def test_unknown_does_not_pass_in_junit():
     results = [Result(verdict.value, verdict, Scope.BOUNDED, model="m") for verdict in Verdict]
-    cases = ElementTree.fromstring(junit(Report(results)).encode()).iter("testcase")
+    cases = ElementTree.fromstring(junit(results).encode()).iter("testcase")
     assert [case[0].tag for case in cases] == ["system-out", "failure", "error", "system-out"]
 
 

@@ -23,7 +23,7 @@ def test_a_deaf_attempt_is_killed_and_the_next_task_runs():
 
 
 def test_what_was_learnt_outlives_the_timeout():
-    (result,) = run("a learn", timeout=1).results
+    (result,) = run("a learn", timeout=1, bound=9).results
     assert (result.verdict, result.scope, result.bound) == (Verdict.HOLDS, Scope.BOUNDED, 7)
     assert "out of time" in result.notes[0]
 
@@ -40,6 +40,20 @@ def test_an_attempt_that_stops_when_asked_keeps_its_process():
     assert first.values["pid"] == last.values["pid"]
 
 
+@pytest.mark.parametrize("behaviour", ["bounded", "learn"])
+def test_with_no_bound_a_bounded_pass_is_unknown(behaviour):
+    report = run(f"a {behaviour}", timeout=1)
+    assert report.status is Status.UNKNOWN and report.results[0].bound == 7
+    assert "clear up to 7" in report.results[0].summary
+
+
+def test_only_a_confirmed_proof_is_certified():
+    report = run("a sound\nb hard\nc slow\nd prove", timeout=2)
+    assert verdicts(report) == ["holds"] * 4
+    assert [result.certified for result in report.results] == [True, False, False, False]
+    assert repr(report).count("[not certified]") == 3
+
+
 def test_a_crash_is_unknown_with_its_reason():
     report = run("a crash\nb refute")
     assert verdicts(report) == ["unknown", "violated"]
@@ -52,7 +66,7 @@ def test_running_out_of_memory_is_unknown_with_its_reason():
     assert "out of memory" in report.results[0].summary
 
 
-@pytest.mark.parametrize("behaviour", ["bogus", "learn-bogus", "bug"])
+@pytest.mark.parametrize("behaviour", ["bogus", "learn-bogus", "bug", "forged"])
 def test_our_own_fault_is_never_shown_as_a_violation(behaviour):
     report = run(f"a {behaviour}\nb prove")
     assert verdicts(report) == ["unknown", "holds"]

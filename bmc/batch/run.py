@@ -1,15 +1,19 @@
 """Many models in one call: spread over the executor, reported in the order given, saved as they come."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import TypeAlias
 
-from bmc import counterexample, runner
+from bmc import runner, saved
+from bmc.batch.sweep import Point, Sweep, points_of
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.kinds import Options
-from bmc.processes.executor import Executor, cores, executor
+from bmc.output import discard
+from bmc.processes.executor import cores, executor
+from bmc.processes.interface import Executor
 from bmc.processes.workers import Failure
 from bmc.report.model import Entry, Problem
 from bmc.request import File, Request, grouped, name_of, request_for, with_property_file
@@ -26,8 +30,29 @@ def entries(
     """Files are read only shortly before their turn, so memory does not grow with their number."""
     files, options = with_property_file(files, options)
     groups = grouped(files, options)
-    requests: Iterable[Request | Problem] = (_request(group, command, options) for group in groups)
-    if len(groups) == 1:
+    points = points_of(options.settings) if command == "check" else [{}]
+    count = len(groups) * len(points)
+    if options.certificate is not None:
+        if count > 1:
+            raise InputError("--certificate takes one model, and no sweep")
+        discard(options.certificate)
+    requests = (_request(group, command, options, point) for group in groups for point in points)
+    with closing(_outcomes(requests, count, options, progress)) as outcomes:
+        for group in groups:
+            sweep = Sweep()
+            for point in points:
+                request, found = next(outcomes)
+                shown = iter(found) if isinstance(request, Problem) else _saved(request, found, options)
+                yield from sweep.record(point, shown) if point else shown
+            yield from sweep.summary(" ".join(map(name_of, group)))
+        # On an interrupt the executor first hands over what had finished, and raises only after that.
+        next(outcomes, None)
+
+
+def _outcomes(
+    requests: Iterable[Request | Problem], count: int, options: Options, progress: Progress
+) -> Generator[tuple[Request | Problem, Iterable[Entry]], None, None]:
+    if count == 1:
         requests = list(requests)
         # One model's properties share work, so they are split only when the user asks for more processes.
         asked = options.cluster is not None or (options.jobs or 1) > 1
@@ -37,30 +62,29 @@ def entries(
     if not spread:
         for request in requests:
             if isinstance(request, Problem):
-                yield request
+                yield request, [request]
             else:
-                yield from _saved(
-                    request, (entry for _, entry in runner.run(Share(request), progress)), options
-                )
+                yield request, (entry for _, entry in runner.run(Share(request), progress))
         return
     done = 0
 
     def tell(text: str) -> None:
-        progress(text and f"{done} of {len(groups)} done; {text}")
+        progress(text and f"{done} of {count} done; {text}")
 
     with executor(options.jobs, options.cluster, tell) as pool:
-        parts = max(1, pool.slots // len(groups)) if options.cluster or options.jobs else 1
-        for request, found in _spread(requests, pool, parts):
-            yield from found if isinstance(request, Problem) else _saved(request, found, options)
+        parts = max(1, pool.slots // count) if options.cluster or options.jobs else 1
+        for outcome in _spread(requests, pool, parts):
+            yield outcome
             done += 1
             tell("checking")
 
 
-def _request(files: Sequence[File], command: str, options: Options) -> Request | Problem:
+def _request(files: Sequence[File], command: str, options: Options, point: Point) -> Request | Problem:
     try:
-        return request_for(files, command, options)
+        request = request_for(files, command, replace(options, settings={**options.settings, **point}))
     except InputError as error:
         return Problem.of(" ".join(map(name_of, files)), error)
+    return replace(request, point=point)
 
 
 def _spreads_itself(request: Request | Problem) -> bool:
@@ -125,12 +149,20 @@ def _gravity(found: Sequence[Entry]) -> tuple[bool, int]:
 
 
 def _saved(request: Request, found: Iterable[Entry], options: Options) -> Iterator[Entry]:
+    proofs = []
     for entry in found:
+        if isinstance(entry, Result) and entry.certified and entry.certificate:
+            proofs.append(entry)
         if options.out is None or not isinstance(entry, Result) or not (entry.replayed or entry.traces):
             yield entry
             continue
         try:
-            yield replace(entry, saved=counterexample.save(request, entry, options.out))
+            yield replace(entry, saved=saved.save_counterexample(request, entry, options.out))
         except InputError as error:
             yield entry
             yield Problem(entry.model, error)
+    if proofs and options.certificate is not None:
+        try:
+            saved.save_certificate(request, proofs, options.certificate)
+        except InputError as error:
+            yield Problem(request.name, error)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bmc import batch, counterexample
+from bmc import saved
+from bmc.batch.run import entries
 from bmc.errors import InputError, InternalError
 from bmc.kinds import Options
 from bmc.report.model import Problem
@@ -42,8 +43,8 @@ class Outcome:
 
 def own_folder() -> Path:
     """Inside the package once it is installed, and beside it in a checkout."""
-    installed = Path(__file__).parent / "regression"
-    return installed if installed.is_dir() else Path(__file__).parents[1] / "benchmarks" / "suite"
+    installed = Path(__file__).parents[1] / "regression"
+    return installed if installed.is_dir() else Path(__file__).parents[2] / "benchmarks" / "suite"
 
 
 def read_cases(folder: Path) -> list[Case]:
@@ -81,7 +82,7 @@ def _at_one_length(
     settings = {"word_bits": cases[0].bits}
     options = Options(bound=BOUND, properties=list(cases[0].expected), settings=settings, jobs=jobs, out=out)
     results: dict[str, list[Result]] = {str(folder / case.file): [] for case in cases}
-    for entry in batch.entries(list(results), "check", options, progress):
+    for entry in entries(list(results), "check", options, progress):
         if isinstance(entry, Problem):
             raise entry.error
         if isinstance(entry, Result):
@@ -96,7 +97,7 @@ def _at_one_length(
 
 def _replay_saved(result: Result) -> None:
     """From its file, and in this process: a worker for each would spend its time on importing scipy."""
-    request, saved = counterexample.load(result.saved or "")
-    found = request.kind.module("replay").replay(request.read(), request.options, saved, False)
+    request, (stored,) = saved.load(result.saved or "")
+    found = request.kind.module("replay").replay(request.read(), request.options, stored, False)
     if not found.reproduced:
         raise InternalError(f"{result.model}: the saved {result.property} does not replay: {found.summary}")

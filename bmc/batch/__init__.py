@@ -1,0 +1,1 @@
+"""Many checks in one call: lists of files, sweeps of a parameter, and the regression suite."""
