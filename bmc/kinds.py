@@ -47,7 +47,7 @@ KINDS = (
         spreads=("tune",),
         only_if={".c": r"\b(digital_system(_state_space)?|implementation)\s+\w+\s*="},
     ),
-    Kind("smv", "SMV models", (".smv",), SmvOptions),
+    Kind("smv", "SMV models", (".smv", ".xmv"), SmvOptions),
     Kind("des", "automata", (".fsm", ".gen"), DesOptions, composes=True),
     Kind("hybrid", "hybrid programs", (".kyx", ".key"), HybridOptions),
     Kind(

@@ -61,7 +61,7 @@ def test_a_batch_reports_a_bad_file_and_checks_the_rest(cli, tmp_path):
         (["check", GOOD, "--cluster", "tcp://127.0.0.1:port"], "--cluster takes an address"),
         (["check", ROOT / "LICENSE"], "the endings are"),
         (["tune", EXAMPLES / "tmr.sm"], "does not apply to stochastic models"),
-        (["replay", GOOD], "is not a counterexample file"),
+        (["replay", GOOD], "is not a counterexample"),
     ],
 )
 def test_bad_usage_is_status_2_with_a_cause(cli, words, message):

@@ -110,7 +110,8 @@ def test_numbers_of_any_length_are_shortened():
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
-    (tmp_path / "f").write_text("old")
+    with atomic(tmp_path / "f") as stream:
+        stream.write("old")
     with pytest.raises(KeyboardInterrupt), atomic(tmp_path / "f") as stream:
         stream.write("new")
         raise KeyboardInterrupt
