@@ -6,13 +6,16 @@ progress, since an engine may change it as it learns how the search is going.
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from bmc.engines.budget import Budget, OutOfTime
 
-_SHORTEST_TURN = 0.02
-"""Seconds. Turns grow with the time spent, so a method that has to start again loses a bounded part of it."""
+T = TypeVar("T")
+
+_SHORTEST_TURN, _SHORTEST_RUN = 0.02, 1.0
+"""Seconds. Turns grow with the time spent, so these only say what is too short to be worth a switch."""
 
 
 @dataclass(kw_only=True)
@@ -46,6 +49,8 @@ class Contender(Account):
     work: Callable[[Budget], object]
     """Works for the turn that it is given. It may return early, or raise `OutOfTime` at the turn's end."""
     busy: Callable[[], bool] = lambda: True
+    restarts: bool = False
+    """What it does in a turn that runs out is lost, so it gets few turns, each far longer than the last."""
 
 
 def take_turn(contenders: Iterable[Contender], budget: Budget) -> bool:
@@ -55,7 +60,10 @@ def take_turn(contenders: Iterable[Contender], budget: Budget) -> bool:
     if not ready:
         return False
     chosen = min(ready, key=lambda each: each.due)
-    turn = budget.part(max(_SHORTEST_TURN, chosen.spent / 2))
+    if not chosen.restarts:
+        turn = budget.part(max(_SHORTEST_TURN, chosen.spent / 2))
+    else:
+        turn = budget.part(max(_SHORTEST_RUN, 3 * chosen.spent)) if ready[1:] else budget
     start = time.process_time()
     try:
         chosen.work(turn)
@@ -64,3 +72,27 @@ def take_turn(contenders: Iterable[Contender], budget: Budget) -> bool:
     finally:
         chosen.charge(time.process_time() - start)
     return True
+
+
+def finishing(ways: Sequence[Callable[[Budget], T]], budget: Budget) -> Iterator[tuple[int, T]]:
+    """The number and value of each way, as it ends. They take turns, and start again when cut short."""
+    values: dict[int, T] = {}
+
+    def contender(number: int) -> Contender:
+        def work(turn: Budget) -> None:
+            values[number] = ways[number](turn)
+
+        return Contender(work, lambda: number not in values, restarts=True)
+
+    contenders, told = [contender(number) for number in range(len(ways))], 0
+    while take_turn(contenders, budget):
+        yield from list(values.items())[told:]
+        told = len(values)
+
+
+def first_of(ways: Sequence[Callable[[Budget], T]], decisive: Callable[[T], bool], budget: Budget) -> T:
+    """The first decisive value that one of the ways gives; failing that, the last."""
+    for _, value in finishing(ways, budget):
+        if decisive(value):
+            break
+    return value

@@ -1,11 +1,11 @@
 """The subset construction, run to its fixpoint: is there a run that no other run can match?
 
-A node pairs some *leaders* (states in which a run may be) with *all* the *partners* (states of the runs that
-still match it). HyperLTL's forall-exists, opacity and weak detectability are searches of such nodes.
+A node pairs some *outer* states, in which a run may be, with all the *inner* states: those of the runs that
+still match it. HyperLTL's forall-exists, opacity and weak detectability are searches of such nodes.
 
-`search` keeps antichains (De Wulf, Doyen, Henzinger and Raskin, CAV 2006): a leader that was already explored
-with fewer partners is not explored again. That is sound when leaders move independently of one another, and
-having fewer partners never keeps a leader from a goal.
+`search` keeps antichains (De Wulf, Doyen, Henzinger and Raskin, CAV 2006): an outer state that was already
+explored with fewer inner states is not explored again. That is sound when outer states move independently of
+one another, and having fewer inner states never keeps one from a goal.
 """
 
 import heapq
@@ -55,8 +55,8 @@ def bdd_sets(variables: int) -> Sets[Any]:
 
 
 class Node(NamedTuple, Generic[S]):
-    leaders: S
-    partners: S
+    outer: S
+    inner: S
     key: Hashable = None
     """Whatever else the future depends on, such as a phase. Only nodes with equal keys are compared."""
     age: int = 0
@@ -68,11 +68,11 @@ class Construction(Generic[S, L]):
     sets: Sets[S]
     starts: Iterable[Node[S]]
     successors: Callable[[Node[S]], Iterable[tuple[L, Node[S]]]]
-    """Labelled steps. Nodes without leaders are dropped."""
+    """Labelled steps. Nodes without outer runs are dropped."""
     is_goal: Callable[[Node[S]], bool]
-    """Whether some leader of the node has reached a goal."""
+    """Whether some outer state of the node has reached a goal."""
     greedy: bool = False
-    """Explore the nodes with the fewest partners first. A path is then not the shortest."""
+    """Explore the nodes with the fewest inner runs first. A path is then not the shortest."""
     handicap: float = 0
     """The cost that each other construction may spend before this one joins in."""
 
@@ -82,7 +82,7 @@ class Outcome(Generic[S, L]):
     construction: Construction[S, L]
     """The one that finished first."""
     path: tuple[Node[S], ...] = ()
-    """From a start to a goal, if there is one. Each leader of a node follows from one of the node before."""
+    """From a start to a goal, if there is one. Each outer state follows from one of the node before."""
     labels: tuple[L, ...] = ()
     """Of the steps between the nodes of `path`."""
 
@@ -124,23 +124,23 @@ def _explore(construction: Construction[S, L]) -> Generator[float, None, Outcome
     while True:
         depth = parent.depth + 1 if parent else 0
         for label, node in steps:
-            yield 8 + sets.cost(node.partners)
-            if node in seen or sets.is_empty(node.leaders):
+            yield 8 + sets.cost(node.inner)
+            if node in seen or sets.is_empty(node.outer):
                 continue
             seen.add(node)
             visit = _Visit(node, depth, parent, label)
             if construction.is_goal(node):
                 return Outcome(construction, *_path_to(visit))
             # Within a depth the smallest go first, since they cover the most.
-            size = sets.size(node.partners)
+            size = sets.size(node.inner)
             first, second = (size, depth) if construction.greedy else (depth, size)
             heapq.heappush(queue, (first, second, next(arrival), visit))
         if not queue:
             return Outcome(construction)
         visit = heapq.heappop(queue)[-1]
         node, steps = antichain.uncovered(visit.node), ()
-        yield 8 + sets.cost(node.partners)
-        if not sets.is_empty(node.leaders):
+        yield 8 + sets.cost(node.inner)
+        if not sets.is_empty(node.outer):
             antichain.add(node)
             parent, steps = visit._replace(node=node), construction.successors(node)
 
@@ -158,38 +158,38 @@ _Index: TypeAlias = dict[Hashable, list[Node[S]]]
 
 
 class _Antichain(Generic[S]):
-    """The explored nodes. All are found by equal partners and a common leader, and most by fewer partners."""
+    """The explored nodes. All are found by equal inner sets and a common outer state; most by subsets."""
 
     def __init__(self, sets: Sets[S]) -> None:
         self._sets = sets
-        self._by_leader: dict[tuple[Hashable, S], _Index[S]] = {}
+        self._by_outer: dict[tuple[Hashable, S], _Index[S]] = {}
         self._by_partner: dict[Hashable, _Index[S]] = {}
 
     def add(self, node: Node[S]) -> None:
-        alike = self._by_leader.setdefault((node.key, node.partners), {})
-        for mark in self._sets.landmarks(node.leaders):
+        alike = self._by_outer.setdefault((node.key, node.inner), {})
+        for mark in self._sets.landmarks(node.outer):
             alike.setdefault(mark, []).append(node)
         filed = self._by_partner.setdefault(node.key, {})
-        if landmarks := self._sets.landmarks(node.partners):
+        if landmarks := self._sets.landmarks(node.inner):
             nodes = filed.setdefault(min(landmarks, key=lambda mark: len(filed.get(mark, ()))), [])
             if len(nodes) < _MOST_UNDER_A_LANDMARK:
                 nodes.append(node)
 
     def uncovered(self, node: Node[S]) -> Node[S]:
-        """The node without the leaders that were explored with no more partners and at no greater age."""
-        sets, leaders = self._sets, node.leaders
+        """The node without the outer states that were explored with no more inner ones, at no greater age."""
+        sets, outer = self._sets, node.outer
         for earlier in self._candidates(node):
-            if earlier.age <= node.age and sets.within(earlier.partners, node.partners):
-                leaders = sets.minus(leaders, earlier.leaders)
-                if sets.is_empty(leaders):
+            if earlier.age <= node.age and sets.within(earlier.inner, node.inner):
+                outer = sets.minus(outer, earlier.outer)
+                if sets.is_empty(outer):
                     break
-        return node._replace(leaders=leaders)
+        return node._replace(outer=outer)
 
     def _candidates(self, node: Node[S]) -> Iterator[Node[S]]:
         def under(index: _Index[S] | None, states: S) -> Iterator[Node[S]]:
             found = map(index.get, self._sets.landmarks(states)) if index else ()
             return itertools.chain.from_iterable(filter(None, found))
 
-        for partners in dict.fromkeys([node.partners, self._sets.minus(node.partners, node.partners)]):
-            yield from dict.fromkeys(under(self._by_leader.get((node.key, partners)), node.leaders))
-        yield from under(self._by_partner.get(node.key), node.partners)
+        for inner in dict.fromkeys([node.inner, self._sets.minus(node.inner, node.inner)]):
+            yield from dict.fromkeys(under(self._by_outer.get((node.key, inner)), node.outer))
+        yield from under(self._by_partner.get(node.key), node.inner)

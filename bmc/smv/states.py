@@ -4,7 +4,8 @@ from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bmc.engines.bdd.checker import TOO_LARGE, Checker
+from bmc.engines.bdd.checker import Checker
+from bmc.engines.bdd.manager import TOO_LARGE
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.result import Result, Scope, Table, Verdict

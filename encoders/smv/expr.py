@@ -43,6 +43,8 @@ class Failure:
     place: Place
     message: str
     """With `SHOWN` for the value of the argument of the `fail` node, if it has one."""
+    if_reached: bool = False
+    """It is an error only where a run gets to it, and not for any values of the variables."""
 
 
 @dataclass(eq=False, slots=True)
@@ -122,8 +124,8 @@ class Terms:
             shifted = self._shifted[expr] = self.node(expr.op, args, expr.type, expr.detail, expr.flags)
         return shifted
 
-    def fail(self, of: Type, place: Place, message: str, *shown: Expr) -> Expr:
-        return self.node("fail", shown, of, Failure(place, message), FAILS)
+    def fail(self, of: Type, place: Place, message: str, *shown: Expr, if_reached: bool = False) -> Expr:
+        return self.node("fail", shown, of, Failure(place, message, if_reached), FAILS)
 
     def strict(self, op: str, args: tuple[Expr, ...], of: Type, detail: Any = None) -> Expr:
         for arg in args:

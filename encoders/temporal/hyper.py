@@ -1,7 +1,7 @@
 """HyperLTL formulas over transition systems, and the rewritings that its engines share.
 
 A quantifier ranges over the fair infinite paths of its system. The engines ask every formula as a game: are
-there traces for the leading block of quantifiers, the *leaders*, for which no choice of the next block has
+there traces for the leading block of quantifiers, the *outer runs*, for which no choice of the next block has
 traces for which no choice of the next ... satisfies the `matrix`?
 """
 
@@ -81,18 +81,16 @@ class HyperFormula:
         return HyperFormula(tuple(prefix), self.body)
 
     def imitations(self) -> Iterator[Formula[Term]]:
-        """With two blocks, the matrix where every trace of the second is one and the same leader."""
-        leaders, partners = self.blocks
-        for leader in leaders:
-            if leader.model is not None and all(partner.model == leader.model for partner in partners):
-                pairs = (
-                    zip(each.system.variables, leader.system.variables, strict=True) for each in partners
-                )
+        """With two blocks, the matrix where every trace of the second is one and the same outer run."""
+        outer, inner = self.blocks
+        for first in outer:
+            if first.model is not None and all(partner.model == first.model for partner in inner):
+                pairs = (zip(each.system.variables, first.system.variables, strict=True) for each in inner)
                 yield substituted(self.whole, self.matrix, {a.now: b.now for pair in pairs for a, b in pair})
 
     @cached_property
     def likenesses(self) -> dict[Variable, list[Variable]]:
-        """For each variable of the second block, the leaders' variables that a partner may well copy.
+        """For each variable of the second block, the outer runs' variables that a partner may well copy.
 
         Those that an atom equates it with come first, and then the same variable of the same model.
         """
@@ -106,19 +104,20 @@ class HyperFormula:
                     for one, other in permutations(term.args()):
                         if one in theirs and other in own:
                             alike[theirs[one]].append(own[other])
-        for leader, partner in product(*self.blocks[:2]):
-            if leader.model is not None and leader.model == partner.model:
-                for variable, like in zip(partner.system.variables, leader.system.variables, strict=True):
+        for first, partner in product(*self.blocks[:2]):
+            if first.model is not None and first.model == partner.model:
+                for variable, like in zip(partner.system.variables, first.system.variables, strict=True):
                     alike[variable].append(like)
         return alike
 
     def prophesied(self) -> tuple[System, Formula[Term]]:
-        """With two blocks: the leaders, made to say at the start what the matrix asks of their own future.
+        """With two blocks: the outer runs, made to say at the start what the matrix asks of their own future.
 
-        Each such subformula becomes an atom, so that `F fail[A] | G same` leaves the partners only `G same`.
+        Each such subformula becomes an atom, so that `F fail[A] | G same` leaves the inner runs only `G
+        same`.
         """
-        leaders, structure = self.systems[0], structure_of(self.whole)
-        names = {variable.name for variable in leaders.variables}
+        outer, structure = self.systems[0], structure_of(self.whole)
+        names = {variable.name for variable in outer.variables}
         own, temporal = set(), set()
         for part in subformulas(self.matrix):
             if all(arg in own for arg in part.args) and (
@@ -127,13 +126,13 @@ class HyperFormula:
                 own.add(part)
             if part.op in (Op.NEXT, Op.UNTIL, Op.RELEASE) or any(arg in temporal for arg in part.args):
                 temporal.add(part)
-        extension = Extension(leaders, "prophecy")
+        extension = Extension(outer, "prophecy")
         duties: list[Formula[Term]] = []
         rewritten: dict[Formula[Term], Formula[Term]] = {}
 
         def rewrite(part: Formula[Term]) -> Formula[Term]:
             if part not in rewritten and part in own and part in temporal:
-                # The leaders want the matrix false, so only a denial need be borne out.
+                # The outer runs want the matrix false, so only a denial need be borne out.
                 granted = extension.state()
                 extension.assign(granted, extension.terms.FALSE())
                 rewritten[part] = Formula(Op.ATOM, atom=granted.now)
@@ -144,7 +143,7 @@ class HyperFormula:
 
         matrix = rewrite(self.matrix)
         if not duties:
-            return leaders, self.matrix
+            return outer, self.matrix
         return Promises(
             extension.system(), normal_form(Formula(Op.AND, tuple(duties))), "duty"
         ).system, matrix

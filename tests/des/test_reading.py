@@ -206,3 +206,22 @@ def test_the_builder_keeps_any_printable_name():
 def test_the_builder_refuses_unknown_names():
     with pytest.raises(InputError, match="did you mean idle"):
         Automaton(initial="idel").add("idle", "go", "idle").to_source()
+
+
+OLDER = """<cGenerator><Generator> "m" <Alphabet> "go" "slip" </Alphabet> <States> 2 </States>
+<TransRel> 1 "go" 2  1 "slip" 2  2 "go" 1 </TransRel> <InitStates> 1 </InitStates> </Generator>
+<Controllable> "go" </Controllable> <Observable> "go" </Observable> </cGenerator>"""
+
+
+def test_the_older_wrappers_of_libfaudes():
+    def component(text):
+        return read(Inputs((Source.of("m.gen", text),), {}), DesOptions()).components[0]
+
+    assert (list(component(OLDER).states), component(OLDER).unobservable) == (["1", "2"], {"slip"})
+    assert not component(OLDER.replace('<Observable> "go" </Observable>', "")).unobservable
+    attributed = f'<aGenerator>{GEN}<StateAttributes> "busy" 1 </StateAttributes></aGenerator>'
+    assert component(attributed).unobservable == {"slip"}
+    with pytest.raises(InputError, match="'stop' is not in the alphabet"):
+        component(OLDER.replace('<Observable> "go"', '<Observable> "stop"'))
+    with pytest.raises(InputError, match="<Guard> in <StateAttributes> is not supported"):
+        component(attributed.replace('"busy" 1', '"busy" <Guard> </Guard>'))

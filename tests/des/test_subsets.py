@@ -22,7 +22,7 @@ def inclusion(seed, greedy=False):
             )
 
     start = Node(frozenset({0}), frozenset({1}))
-    return Construction(FROZEN, [start], successors, lambda node: not node.partners, greedy)
+    return Construction(FROZEN, [start], successors, lambda node: not node.inner, greedy)
 
 
 def distance(construction):
@@ -32,7 +32,7 @@ def distance(construction):
     for node, depth in queue:
         if construction.is_goal(node):
             return depth
-        fresh = {successor for _, successor in construction.successors(node) if successor.leaders} - seen
+        fresh = {successor for _, successor in construction.successors(node) if successor.outer} - seen
         seen |= fresh
         queue += ((successor, depth + 1) for successor in fresh)
     return None

@@ -6,7 +6,7 @@ import pytest
 from bmc.errors import InputError
 from bmc.smv.check import plan
 from bmc.smv.options import SmvOptions
-from tests.smv.checking import model_of
+from tests.smv.checking import model_of, verdicts
 from tests.smv.programs import program
 
 WIDE = "VAR a : 0..1000; b : 0..1000; x : 0..1999;"
@@ -73,3 +73,44 @@ def test_a_mutated_model_is_read_or_refused_at_a_position():
             assert error.line and error.column
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize(
+    "text", ["@TIME_DOMAIN continuous\nMODULE main", "VAR c : clock;", "VAR b : boolean;\nURGENT b"]
+)
+def test_timed_models_are_refused_by_name(text):
+    with pytest.raises(InputError, match="timed nuXmv"):
+        model_of(text)
+
+
+def test_a_model_may_say_that_it_is_untimed():
+    assert verdicts("@TIME_DOMAIN none\nMODULE main INVARSPEC TRUE") == "T"
+
+
+SHIFTS = [
+    "ASSIGN next(w) := w << n;",
+    "TRANS next(w) = w << n",
+    "ASSIGN w := 0ud4_1 << n;",
+    "INVAR w = 0ud4_1 << n",
+    "IVAR i : 0..1; ASSIGN next(w) := w >> (n * i);",
+    "ASSIGN next(w) := w << next(n);",
+    "INVARSPEC (w << n) = (w << n) + 0ud4_0",
+]
+
+
+@pytest.mark.parametrize("use", SHIFTS)
+def test_a_shift_out_of_range_is_an_error_only_if_a_run_gets_to_it(use):
+    def text(top):
+        counter = f"ASSIGN init(n) := 0; next(n) := n < {top} ? n + 1 : 0;"
+        return f"VAR n : 0..7; w : word[4]; {counter} {use} SPEC AG n < 4 SPEC EF n = 6 INVARSPEC n < 5"
+
+    assert verdicts(text(4)).rstrip("T") == "FF"
+    with pytest.raises(InputError, match="cannot be shifted by 5"):
+        verdicts(text(5))
+
+
+def test_a_shift_in_an_initial_value():
+    text = "VAR n : 0..7; w : word[4]; ASSIGN init(w) := 0ud4_1 << n; INIT n < {} INVARSPEC n < 7"
+    assert verdicts(text.format(5)) == "F"
+    with pytest.raises(InputError, match="cannot be shifted by 5"):
+        verdicts(text.format(6))

@@ -28,6 +28,7 @@ _ROLES = {
     **dict.fromkeys(["MarkedStates", "M"], "MarkedStates"),
 }
 _IRRELEVANT = frozenset({"Controllable", "Forcible", "HighLevel", "LowLevel", "Marked", "Colors"})
+_WRAPPERS = ("cGenerator", "aGenerator")
 _OBSERVABLE_BIT = 0x2
 _INDEX = re.compile(r"[0-9]{1,12}")
 _FLAGS = re.compile(r"\+[A-Za-z]*\+|0x[0-9a-fA-F]+")
@@ -58,12 +59,15 @@ class _Reader:
         self._initial: set[int] = set()
 
     def read(self) -> Component:
-        sections = self._sections()
+        generator, wrapper = self._generator()
+        sections = self._sections(generator)
         if "Alphabet" in sections:
             self._read_alphabet(sections["Alphabet"])
         if "States" in sections:
-            self._read_states(sections["States"])
+            self._read_states(sections["States"], counted=wrapper is not None)
         sources, events, targets = self._read_transitions(sections["TransRel"])
+        if wrapper is not None:
+            self._read_wrapper(wrapper, generator)
         if "InitStates" in sections:
             self._initial.update(self._state_set(sections["InitStates"]))
         if "MarkedStates" in sections:
@@ -92,13 +96,46 @@ class _Reader:
             text = "#" + text
         return text
 
-    def _sections(self) -> dict[str, Section]:
-        generator, *rest = list(self._tokens.tree().items()) or [0]
+    def _generator(self) -> tuple[Section, Section | None]:
+        """The <Generator>, and the section that older releases of libFAUDES put around it, if any."""
+        outermost, *rest = list(self._tokens.tree().items()) or [0]
+        wrapper = outermost if isinstance(outermost, Section) and outermost.tag in _WRAPPERS else None
+        generator = next(iter(wrapper.items()), wrapper.at + 1) if wrapper else outermost
         if not isinstance(generator, Section) or generator.tag != "Generator":
             found = f", not <{generator.tag}>" if isinstance(generator, Section) else ""
             raise self._tokens.error(f"expected <Generator>{found}", _position(generator))
         if rest:
-            raise self._tokens.error("expected the end of the file after </Generator>", _position(rest[0]))
+            message = f"expected the end of the file after </{(wrapper or generator).tag}>"
+            raise self._tokens.error(message, _position(rest[0]))
+        return generator, wrapper
+
+    def _read_wrapper(self, wrapper: Section, generator: Section) -> None:
+        """Attributes follow the <Generator>. An <Observable> section lists all the events that are seen."""
+        items, observable = [item for item in wrapper.items() if item is not generator], None
+        for item in items:
+            if not isinstance(item, Section):
+                raise self._unexpected(item, wrapper)
+            if wrapper.tag == "aGenerator" and item.tag in ("EventAttributes", "StateAttributes"):
+                # These belong to the program that wrote them. Sections inside could be clocks or guards.
+                for inside in item.items():
+                    if isinstance(inside, Section) or self._words[inside][0] == "+":
+                        raise self._unexpected(inside, item)
+            elif item.tag == "EventAttributes":
+                items += item.items()
+            elif item.tag == "Observable":
+                observable = observable or set()
+                for event in item.items():
+                    if isinstance(event, Section):
+                        raise self._unexpected(event, item)
+                    observable.add(self._placed(self._event, self._words[event], event))
+            else:
+                self._skip(item, wrapper)
+        for name, seen in self._observable.items() if observable is not None else ():
+            if name in (observable or ()) and not seen:
+                raise self._tokens.error(f"event {name!r} is both +o+ and <Observable>", wrapper.at)
+            self._observable[name] = name in (observable or ())
+
+    def _sections(self, generator: Section) -> dict[str, Section]:
         sections: dict[str, Section] = {}
         for item in generator.items():
             if item == generator.at + 1:
@@ -147,7 +184,13 @@ class _Reader:
         else:
             self._skip(item, parent)
 
-    def _read_states(self, section: Section) -> None:
+    def _read_states(self, section: Section, counted: bool) -> None:
+        """With `counted`, as in the older format, a lone integer is the number of states."""
+        lone, *others = list(section.items()) or [section]
+        if counted and not others and isinstance(lone, int) and _INDEX.fullmatch(self._words[lone]):
+            for index in self._span(1, int(self._words[lone]), lone):
+                self._add_state(None, index, lone)
+            return
         for item in section.items():
             if isinstance(item, int) and not self._is_flag(item):
                 word = self._words[item]
@@ -192,10 +235,13 @@ class _Reader:
             first, last = map(int, ends)
         else:
             first, last = self._index(section, "from"), self._index(section, "to")
+        return self._span(first, last, section.at)
+
+    def _span(self, first: int, last: int, at: int) -> range:
         if last < first:
-            raise self._tokens.error(f"the range from {first} to {last} is empty", section.at)
+            raise self._tokens.error(f"the range from {first} to {last} is empty", at)
         if last - first >= MAX_STATES:
-            raise self._tokens.error(f"more than the limit of {MAX_STATES:,} states", section.at)
+            raise self._tokens.error(f"more than the limit of {MAX_STATES:,} states", at)
         return range(first, last + 1)
 
     def _read_transitions(self, section: Section) -> tuple[list[int], list[str], list[int]]:

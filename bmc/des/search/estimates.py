@@ -1,9 +1,10 @@
 """Opacity and weak detectability as subset constructions, each run forwards and backwards at once.
 
-A leak is an observation with an instant marked in it. Leaders are the runs that are secret at that instant,
-and partners those that are not: the secret is out when a leader is left with no partner. Forwards, the sets
-are the observer's estimates; backwards, they are the states from which the rest of the observation is
-possible. Either may be exponentially larger than the other, and either alone decides completely.
+A leak is an observation with an instant marked in it. Outer runs are the runs that are secret at that
+instant, and inner runs those that are not: the secret is out when an outer run has no inner run left.
+Forwards, the sets are the observer's estimates; backwards, they are the states from which the rest of the
+observation is possible. Either may be exponentially larger than the other, and either alone decides
+completely.
 """
 
 import math
@@ -42,8 +43,8 @@ class Space(Protocol[S]):
     def close(self, states: S, backward: bool, budget: Budget) -> S:
         """With all the states that unobservable events lead to, or come from."""
 
-    def steps(self, leaders: S, partners: S, backward: bool, budget: Budget) -> Iterator[tuple[str, S, S]]:
-        """Each symbol that a leader can take, with the closed sets to which it takes both."""
+    def steps(self, outer: S, inner: S, backward: bool, budget: Budget) -> Iterator[tuple[str, S, S]]:
+        """Each symbol that an outer state can take, with the closed sets to which it takes both."""
 
     def singletons(self, states: S) -> Iterator[S]: ...
 
@@ -94,26 +95,22 @@ class _Leaks(Generic[S]):
 
     def _successors(self, node: Node[S]) -> Iterator[tuple[str, Node[S]]]:
         space, minus, is_past = self._space, self._space.sets.minus, bool(node.key)
-        if not is_past and not space.sets.is_empty(leaders := _meet(space, node.leaders, space.secret)):
-            partners = minus(node.partners, space.secret)
+        if not is_past and not space.sets.is_empty(outer := _meet(space, node.outer, space.secret)):
+            inner = minus(node.inner, space.secret)
             if not (self._backward and self._at_start):
-                leaders, partners = (
-                    space.close(s, self._backward, self._budget) for s in (leaders, partners)
-                )
-            yield _INSTANT, Node(minus(leaders, partners), partners, key=True)
+                outer, inner = (space.close(s, self._backward, self._budget) for s in (outer, inner))
+            yield _INSTANT, Node(minus(outer, inner), inner, key=True)
         allowance = self._allowances[is_past]
         if node.age < allowance:
             age = node.age + (allowance < math.inf)
-            for symbol, leaders, partners in space.steps(
-                node.leaders, node.partners, self._backward, self._budget
-            ):
-                # Past the instant, a partner in a leader's own state can copy it for ever.
-                yield symbol, Node(minus(leaders, partners) if is_past else leaders, partners, is_past, age)
+            for symbol, outer, inner in space.steps(node.outer, node.inner, self._backward, self._budget):
+                # Past the instant, an inner run in an outer run's own state can copy it for ever.
+                yield symbol, Node(minus(outer, inner) if is_past else outer, inner, is_past, age)
 
     def _is_goal(self, node: Node[S]) -> bool:
         if self._backward:
-            return bool(node.key) and _only_leaders_start(self._space, node)
-        return bool(node.key) and self._space.sets.is_empty(node.partners)
+            return bool(node.key) and _only_outer_start(self._space, node)
+        return bool(node.key) and self._space.sets.is_empty(node.inner)
 
 
 def find_certainty(space: Space[S], budget: Budget) -> Observation | None:
@@ -126,8 +123,8 @@ def find_certainty(space: Space[S], budget: Budget) -> Observation | None:
         return sets.within(states, settled) and states == next(space.singletons(states))
 
     def onward(node: Node[S]) -> Iterator[tuple[str, Node[S]]]:
-        for symbol, leaders, partners in space.steps(node.leaders, node.partners, False, budget):
-            yield symbol, Node(leaders, partners)
+        for symbol, outer, inner in space.steps(node.outer, node.inner, False, budget):
+            yield symbol, Node(outer, inner)
 
     def ends() -> Iterator[Node[S]]:
         for state in space.singletons(settled):
@@ -135,19 +132,19 @@ def find_certainty(space: Space[S], budget: Budget) -> Observation | None:
             yield Node(sets.minus(state, others), others)
 
     def back(node: Node[S]) -> Iterator[tuple[str, Node[S]]]:
-        for symbol, leaders, partners in space.steps(node.leaders, node.partners, True, budget):
-            yield symbol, Node(sets.minus(leaders, partners), partners)
+        for symbol, outer, inner in space.steps(node.outer, node.inner, True, budget):
+            yield symbol, Node(sets.minus(outer, inner), inner)
 
     first = space.close(space.initial, False, budget)
-    forward = Construction(sets, [Node(first, first)], onward, lambda n: is_known(n.partners), greedy=True)
-    backward = Construction(sets, ends(), back, lambda node: _only_leaders_start(space, node))
+    forward = Construction(sets, [Node(first, first)], onward, lambda n: is_known(n.inner), greedy=True)
+    backward = Construction(sets, ends(), back, lambda node: _only_outer_start(space, node))
     outcome = search([forward, backward], budget)
     if not outcome.path:
         return None
     if outcome.construction is forward:
-        symbols, state = list(outcome.labels), outcome.path[-1].partners
+        symbols, state = list(outcome.labels), outcome.path[-1].inner
     else:
-        symbols, state = list(outcome.labels[::-1]), outcome.path[0].leaders
+        symbols, state = list(outcome.labels[::-1]), outcome.path[0].outer
     instant, visited = len(symbols), {}
     while state not in visited:
         budget.check()
@@ -158,9 +155,9 @@ def find_certainty(space: Space[S], budget: Budget) -> Observation | None:
     return Observation(symbols, instant, cycle=visited[state])
 
 
-def _only_leaders_start(space: Space[S], node: Node[S]) -> bool:
-    leaders, partners = (_meet(space, states, space.initial) for states in (node.leaders, node.partners))
-    return space.sets.is_empty(partners) and not space.sets.is_empty(leaders)
+def _only_outer_start(space: Space[S], node: Node[S]) -> bool:
+    outer, inner = (_meet(space, states, space.initial) for states in (node.outer, node.inner))
+    return space.sets.is_empty(inner) and not space.sets.is_empty(outer)
 
 
 def _meet(space: Space[S], a: S, b: S) -> S:

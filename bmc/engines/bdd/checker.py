@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from bmc.engines.answer import Answer
+from bmc.engines.bdd.manager import TOO_LARGE
 from bmc.engines.bdd.ordering.restart import Workshop
 from bmc.engines.bdd.queries import Questions, Runs, States
 from bmc.engines.budget import Budget
@@ -12,8 +13,6 @@ from bmc.result import Scope, Verdict
 from encoders.temporal.formula import Formula, atoms
 from encoders.transition.structure import is_finite
 from encoders.transition.system import System, Term
-
-TOO_LARGE = "the BDDs grew too large"
 
 _REACHABILITY, _FIXPOINTS, _CYCLES = "BDD reachability", "BDD fixpoints", "BDD fair cycles"
 

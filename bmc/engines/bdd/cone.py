@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from bmc.engines.bdd.space import Bdd, Space
+from bmc.engines.bdd.manager import Bdd
+from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
 from encoders.transition.structure import Part
 from encoders.transition.system import System, Term

@@ -11,12 +11,13 @@ from typing import TypeAlias
 from bmc.engines.answer import Run
 from bmc.engines.bdd.ctl import Labelling
 from bmc.engines.bdd.fair import Fairness, Hull, fair_hull, fair_lasso
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.patterns import Claim, as_term, conjuncts, denial, globally
 from bmc.engines.bdd.reach import Reach
 from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.search import Rings, leading_to, wander
 from bmc.engines.bdd.slices import Slices
-from bmc.engines.bdd.space import Bdd, Space
+from bmc.engines.bdd.space import Space
 from bmc.engines.bdd.trees import explain, with_futures
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InternalError

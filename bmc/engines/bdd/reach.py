@@ -6,10 +6,10 @@ Each of them is hopeless on some systems that another does at once, so they take
 from collections.abc import Callable
 from typing import TypeVar
 
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.saturation import Promise, Saturation
 from bmc.engines.bdd.search import Rings, step
-from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
 from bmc.engines.schedule import Contender, take_turn
 from encoders.transition.system import Valuation

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bmc.engines.bdd.space import Bdd, Space, and_exists
+from bmc.engines.bdd.manager import Bdd, and_exists
+from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget, OutOfTime
 from encoders.transition.system import System, Term, Valuation, Value
 

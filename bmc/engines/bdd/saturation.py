@@ -12,8 +12,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import cast
 
+from bmc.engines.bdd.manager import Bdd, and_exists
 from bmc.engines.bdd.relation import Conjunct, Machine
-from bmc.engines.bdd.space import Bdd, and_exists
 from bmc.engines.budget import Budget
 
 _MAX_EVENT_NODES = 10_000

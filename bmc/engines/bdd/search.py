@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
 from encoders.transition.system import Valuation
 

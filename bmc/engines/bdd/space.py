@@ -1,35 +1,16 @@
-"""The BDD manager of one system: its variables as bits, its terms as diagrams, its states as valuations.
+"""The diagrams of one system: its variables as bits, its terms as diagrams, its states as valuations."""
 
-Any operation on a diagram raises `oxidd.util.DDMemoryError` when the manager is full.
-"""
-
-import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import TypeAlias
 
-from oxidd.bcdd import BCDDFunction, BCDDManager, BCDDSubstitution
-from oxidd.util import BooleanOperator
-
+from bmc.engines.bdd.manager import Bdd, Manager, and_exists
 from bmc.engines.bdd.ordering.static import Bit, arrange
 from bmc.engines.budget import Budget
-from encoders.transition.bitblast import Circuits, fold
+from encoders.transition.bitblast import Circuits
 from encoders.transition.structure import Structure, bottom_up, width
 from encoders.transition.system import System, Term, Valuation, Value, Variable
 
-Bdd: TypeAlias = BCDDFunction
 
-MAX_NODES = 40_000_000
-"""About 1.3 GB when full. Memory is only touched as it is used."""
-
-_FIRST_COLLECTION = 2_000_000
-
-
-def and_exists(left: Bdd, right: Bdd, cube: Bdd) -> Bdd:
-    """The conjunction, with the cube's variables quantified away in the same pass."""
-    return left.apply_exists(BooleanOperator.AND, right, cube)
-
-
-class Space:
+class Space(Manager):
     """`hints` are terms beyond the system's own that the variable order should suit; or give the `order`."""
 
     def __init__(
@@ -39,9 +20,7 @@ class Space:
         order: list[list[Bit]] | None = None,
     ) -> None:
         bits = sum(map(width, system.variables))
-        # Clearing the cache is most of the cost of a tiny model.
-        self.manager = BCDDManager(MAX_NODES, 1 << min(20, 10 + bits // 2), 1)
-        self.true, self.false = self.manager.true(), self.manager.false()
+        super().__init__(min(20, 10 + bits // 2))
         self.structure = Structure()
         self.variables: dict[str, Variable] = {}
         self._now: dict[str, list[int]] = {}
@@ -52,7 +31,6 @@ class Space:
         self._roots: dict[Term, Bdd] = {}
         self._points: dict[tuple[str, int, bool], Bdd] = {}
         self._circuits = Circuits(self.true)
-        self._collect_at = _FIRST_COLLECTION
         self.groups: list[list[Bit]] = []
         """The variable order, from the top, in groups of bits that should stay together."""
         self.watch: Callable[[Space, Sequence[Bdd]], None] = lambda space, in_use: None
@@ -78,9 +56,6 @@ class Space:
             self._roots[root] = values[root][0]
         return self._roots[root]
 
-    def conjunction(self, operands: Iterable[Bdd]) -> Bdd:
-        return fold(operator.and_, [self.true, *operands])
-
     def bits(self, names: Iterable[str], primed: bool = False) -> list[int]:
         """The manager's numbers for the bits of these variables, or of their next values."""
         return [bit + primed for name in names for bit in self._now[name]]
@@ -91,7 +66,7 @@ class Space:
 
     def cube(self, names: Iterable[str], primed: Iterable[str] = ()) -> Bdd:
         """For quantifying away some variables, and the next values of others."""
-        return self._literals(dict.fromkeys((*self.bits(names), *self.bits(primed, True)), True))
+        return self.cube_of((*self.bits(names), *self.bits(primed, True)))
 
     def prime(self, states: Bdd) -> Bdd:
         """The same set, over the next values."""
@@ -102,9 +77,7 @@ class Space:
 
     def same(self, names: Iterable[str]) -> Bdd:
         """That each of these state variables equals its next value."""
-        var = self.manager.var
-        bits = sorted(self.bits(names), key=self.manager.var_to_level)
-        return self.conjunction(var(bit).equiv(var(bit + 1)) for bit in bits)
+        return self.equal((bit, bit + 1) for bit in self.bits(names))
 
     def prime_few(self, states: Bdd, names: Collection[str]) -> Bdd:
         """As `prime`, for a set over a few variables, in a time that does not grow with the others."""
@@ -121,7 +94,7 @@ class Space:
             key = name, int(valuation[name]), primed
             if (cube := self._points.get(key)) is None:
                 numbers = self.bits([name], primed)
-                cube = self._literals({n: bool(key[1] >> bit & 1) for bit, n in enumerate(numbers)})
+                cube = self.literals({n: bool(key[1] >> bit & 1) for bit, n in enumerate(numbers)})
                 self._points[key] = cube
             result &= cube
         return result
@@ -177,20 +150,8 @@ class Space:
     def tidy(self, *in_use: Bdd) -> None:
         """Free dead nodes if they have piled up. Call it between the steps of a long computation."""
         self.watch(self, in_use)
-        if self.manager.approx_num_inner_nodes() > self._collect_at:
-            self.collect()
-
-    def collect(self) -> None:
-        self._values = {}
-        self.manager.gc()
-        live = self.manager.num_inner_nodes()
-        self._collect_at = min(max(_FIRST_COLLECTION, 3 * live), (live + MAX_NODES) // 2)
-
-    def _literals(self, values: dict[int, bool]) -> Bdd:
-        result, manager = self.true, self.manager
-        for number in sorted(values, key=manager.var_to_level, reverse=True):
-            result &= manager.var(number) if values[number] else manager.not_var(number)
-        return result
+        if self.collect():
+            self._values = {}
 
     def _declare(self, variables: Iterable[Variable]) -> None:
         for variable in variables:
@@ -215,7 +176,5 @@ class Space:
             if variable.next is not None:
                 self._symbols[variable.next] = [var(bit + 1) for bit in self._now[name]]
                 states += self._now[name]
-        self._prime: BCDDSubstitution = BCDDFunction.make_substitution((bit, var(bit + 1)) for bit in states)
-        self._unprime: BCDDSubstitution = BCDDFunction.make_substitution(
-            (bit + 1, var(bit)) for bit in states
-        )
+        self._prime = self.renaming((bit, bit + 1) for bit in states)
+        self._unprime = self.renaming((bit + 1, bit) for bit in states)

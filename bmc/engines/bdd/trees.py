@@ -11,9 +11,9 @@ from dataclasses import replace
 from bmc.engines.answer import Run
 from bmc.engines.bdd.ctl import Labelling, existential
 from bmc.engines.bdd.fair import fair_lasso
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.patterns import Claim
 from bmc.engines.bdd.search import Rings, step
-from bmc.engines.bdd.space import Bdd
 from bmc.engines.budget import Budget
 from encoders.temporal.formula import Formula, Op
 from encoders.transition.system import Term, Valuation

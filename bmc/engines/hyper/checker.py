@@ -4,15 +4,15 @@ Without alternation a formula is LTL on the systems side by side. A verdict is a
 the value under a bounded semantics is given beside it, and is not a verdict.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from bmc.engines.answer import Answer
-from bmc.engines.budget import Budget, OutOfTime
+from bmc.engines.budget import Budget
 from bmc.engines.hyper.outcome import Outcome
+from bmc.engines.schedule import finishing, first_of
 from bmc.result import Scope, Verdict
 from encoders.temporal.bounded import Semantics, accepting, bounded_goal
 from encoders.temporal.formula import negation
@@ -22,9 +22,6 @@ from encoders.transition.structure import is_finite
 if TYPE_CHECKING:
     from bmc.engines.hyper.inclusion import Inclusion
 
-T = TypeVar("T")
-_FIRST_TURN = 2.0
-"""Seconds. A method that is stopped starts again later, with four times as long."""
 _UNDECIDED = "not decided on infinite traces; without --semantics, the search goes on for longer"
 
 
@@ -66,7 +63,7 @@ class Checker:
         self, budget: Budget, bound: int = 0, semantics: Semantics | None = None, learnt: Learnt = _ignore
     ) -> HyperAnswer:
         """The bound is for the value under a semantics, which is left to SMT unless there are two blocks."""
-        from oxidd.util import DDMemoryError
+        from bmc.engines.bdd.manager import TOO_LARGE, Full
 
         if not is_finite(self._formula.whole):
             return HyperAnswer(Verdict.UNKNOWN, Scope.UNBOUNDED, "BDDs cannot hold integer or real variables")
@@ -78,9 +75,9 @@ class Checker:
             return self._with_value(
                 self._by_bdds, partial(evaluate, semantics, bound), semantics, budget, learnt
             )
-        except DDMemoryError:
+        except Full:
             self.__dict__.pop("_inclusion", None)
-            return HyperAnswer(Verdict.UNKNOWN, Scope.UNBOUNDED, "the BDDs grew too large")
+            return HyperAnswer(Verdict.UNKNOWN, Scope.UNBOUNDED, TOO_LARGE)
 
     def _with_value(
         self,
@@ -95,20 +92,21 @@ class Checker:
         The value is what was asked for. Once it is known, the verdict is waited for only if the value is one
         that would settle it, and so promises that it is near.
         """
-        for seconds in _turns():
-            if (answer := _within(decide, budget, seconds)) is not None:
-                if (value := self._implied(answer, semantics)) is None:
-                    if answer.scope is Scope.UNBOUNDED:
-                        learnt(answer)
-                    value = evaluate(budget)
-                return replace(answer, bounded=value)
-            if (value := _within(evaluate, budget, seconds)) is not None:
-                undecided = HyperAnswer(Verdict.UNKNOWN, Scope.BOUNDED, _UNDECIDED, bounded=value)
+        ways: list[Callable[[Budget], HyperAnswer | bool | None]] = [decide, evaluate]
+        answer, value = HyperAnswer(Verdict.UNKNOWN, Scope.BOUNDED, _UNDECIDED), None
+        for _, found in finishing(ways, budget):
+            if isinstance(found, HyperAnswer):
+                answer = found
+                value = self._implied(answer, semantics) if value is None else value
+                if value is not None:
+                    break
+                if answer.scope is Scope.UNBOUNDED:
+                    learnt(answer)
+            elif (value := found) is not None:
                 if value == semantics.optimistic:
-                    return undecided
-                learnt(undecided)
-                return replace(decide(budget), bounded=value)
-        raise AssertionError("the turns have no end")
+                    break
+                learnt(replace(answer, bounded=value))
+        return replace(answer, bounded=value)
 
     def _implied(self, answer: Answer, semantics: Semantics) -> bool | None:
         """With no deadlock and no fairness, what is true is true optimistically, and the dual."""
@@ -143,14 +141,7 @@ class Checker:
         methods = [inclusion.by_subsets, inclusion.by_strategy]
         if self._interleave or inclusion.prefers_strategy(budget):
             methods.reverse()
-        for seconds in _turns():
-            for method in list(methods):
-                outcome = _within(method, budget, seconds if methods[1:] else math.inf)
-                if outcome and outcome.won is not None:
-                    return self._answer(outcome)
-                if outcome:
-                    methods.remove(method)
-        raise AssertionError("the turns have no end")
+        return self._answer(first_of(methods, lambda outcome: outcome.won is not None, budget))
 
     @cached_property
     def _inclusion(self) -> "Inclusion":
@@ -208,8 +199,8 @@ class Checker:
 
     def _answer(self, outcome: Outcome) -> HyperAnswer:
         if outcome.won is not None:
-            leaders = self._formula.blocks[0]
-            runs = tuple(outcome.run.of(trace.system) for trace in leaders) if outcome.run else ()
+            outer = self._formula.blocks[0]
+            runs = tuple(outcome.run.of(trace.system) for trace in outer) if outcome.run else ()
             verdict = Verdict.HOLDS if self._truth(outcome.won) else Verdict.VIOLATED
             return HyperAnswer(verdict, Scope.UNBOUNDED, outcome.method, runs=runs, dies=outcome.dies)
         if outcome.clear is None:
@@ -218,18 +209,3 @@ class Checker:
             return HyperAnswer(Verdict.HOLDS, Scope.BOUNDED, outcome.method, outcome.clear)
         reason = f"no witness was found within {outcome.clear} steps, and none ruled out"
         return HyperAnswer(Verdict.UNKNOWN, Scope.BOUNDED, reason, outcome.clear)
-
-
-def _turns() -> Iterator[float]:
-    seconds = _FIRST_TURN
-    while True:
-        yield seconds
-        seconds *= 4
-
-
-def _within(work: Callable[[Budget], T], budget: Budget, seconds: float) -> T | None:
-    try:
-        return work(budget.part(seconds))
-    except OutOfTime:
-        budget.check()
-        return None

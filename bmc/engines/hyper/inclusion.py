@@ -1,9 +1,9 @@
 """Quantifier alternation on finite systems, decided for all time by the subset construction.
 
-A node pairs states of the earlier traces with all the partners that still satisfy the matrix. Where the
-partners have no eventuality, the leaders win just when that set can become empty. Otherwise the sets are kept
-as Safra trees, and the explored graph becomes an automaton for "there is no partner", which the block before
-reads in turn.
+A node pairs states of the earlier traces with all the inner runs that still satisfy the matrix. Where the
+inner runs have no eventuality, the outer runs win just when that set can become empty. Otherwise the sets are
+kept as Safra trees, and the explored graph becomes an automaton for "there is no partner", which the block
+before reads in turn.
 """
 
 from collections import defaultdict
@@ -15,13 +15,14 @@ from typing import cast
 from bmc.engines import subsets
 from bmc.engines.answer import Run
 from bmc.engines.bdd.fair import Fairness, Hull, fair_hull, fair_lasso
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.reach import Reach
 from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.search import Rings, leading_to, walk_back
-from bmc.engines.bdd.space import Bdd, Space
+from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
 from bmc.engines.hyper import safra
-from bmc.engines.hyper.inner_block import Letter, Partners
+from bmc.engines.hyper.inner_block import InnerBlock, Letter
 from bmc.engines.hyper.outcome import Outcome
 from bmc.engines.hyper.simulation import simulates
 from bmc.engines.subsets import Node
@@ -62,51 +63,51 @@ class Inclusion:
     def __init__(self, formula: HyperFormula, order: tuple[str, ...]) -> None:
         self._formula = formula
         self._space = Space(replace(formula.whole, order=order), hints=formula.atoms)
-        self._game: tuple[_Traces, Partners, Bdd] | None = None
-        self._bounded: dict[Semantics, tuple[Machine, Partners, Term]] = {}
+        self._game: tuple[_Traces, InnerBlock, Bdd] | None = None
+        self._bounded: dict[Semantics, tuple[Machine, InnerBlock, Term]] = {}
 
     def prefers_strategy(self, budget: Budget) -> bool:
         return self._innermost(budget)[1].is_wide
 
     def by_strategy(self, budget: Budget) -> Outcome:
-        """Can only show that the leaders lose."""
-        earlier, partners, _ = self._innermost(budget)
-        if len(self._formula.blocks) == 2 and simulates(earlier.machine, earlier.live, partners, budget):
+        """Can only show that the outer runs lose."""
+        earlier, inner, _ = self._innermost(budget)
+        if len(self._formula.blocks) == 2 and simulates(earlier.machine, earlier.live, inner, budget):
             return Outcome(False, "a strategy that answers each step")
         return Outcome(None, "no strategy answers each step")
 
     def by_subsets(self, budget: Budget) -> Outcome:
-        earlier, partners, safe = self._innermost(budget)
+        earlier, inner, safe = self._innermost(budget)
         systems = self._formula.systems
         for level in range(len(systems) - 2, 0, -1):
-            _, automaton = self._determinise(earlier, partners, safe, budget, level)
-            partners, safe = Partners(self._space, systems[level], automaton, budget), self._space.false
+            _, automaton = self._determinise(earlier, inner, safe, budget, level)
+            inner, safe = InnerBlock(self._space, systems[level], automaton, budget), self._space.false
             earlier = _Traces(Machine(self._space, compose(systems[:level]), budget), budget)
-        if not partners.justice:
-            found = self._until_empty(earlier.machine, earlier.live, partners, safe, budget)
-            return self._emptied(earlier, partners, found, budget) if found.path else Outcome(False, _METHOD)
-        found, automaton = self._determinise(earlier, partners, safe, budget, 0)
+        if not inner.justice:
+            found = self._until_empty(earlier.machine, earlier.live, inner, safe, budget)
+            return self._emptied(earlier, inner, found, budget) if found.path else Outcome(False, _METHOD)
+        found, automaton = self._determinise(earlier, inner, safe, budget, 0)
         if found.path:
-            return self._emptied(earlier, partners, found, budget)
+            return self._emptied(earlier, inner, found, budget)
         self._space.add(automaton.variables)
         watched = _Traces(Machine(self._space, compose([earlier.machine.system, automaton]), budget), budget)
         run = watched.lasso(watched.machine.init, budget)
         return Outcome(run is not None, f"{_METHOD} and fair cycles", run)
 
     def bounded(self, semantics: Semantics, bound: int, budget: Budget) -> bool:
-        """With two blocks: whether the leaders win when the matrix is read under this semantics."""
+        """With two blocks: whether the outer runs win when the matrix is read under this semantics."""
         formula, space = self._formula, self._space
         if semantics not in self._bounded:
             automaton = formula.automaton(formula.matrix, "bounded")
             last = accepting(automaton, semantics, formula.halted)
             block = replace(formula.systems[1], justice=(), compassion=())
-            partners = Partners(space, block, automaton.system, budget, [last])
-            self._bounded[semantics] = Machine(space, formula.systems[0], budget), partners, last
-        machine, partners, last = self._bounded[semantics]
+            inner = InnerBlock(space, block, automaton.system, budget, [last])
+            self._bounded[semantics] = Machine(space, formula.systems[0], budget), inner, last
+        machine, inner, last = self._bounded[semantics]
         if formula.whole.total:
             # With no deadlock an empty set settles it, and a node need not be explored at every step.
             if self._until_empty(
-                machine, space.true, partners, space.false, budget, bound + (not partners.is_wide)
+                machine, space.true, inner, space.false, budget, bound + (not inner.is_wide)
             ).path:
                 return True
             if semantics is Semantics.OPT:
@@ -114,19 +115,19 @@ class Inclusion:
 
         def successors(node: Node[Bdd]) -> Iterator[tuple[Bdd, Node[Bdd]]]:
             step = cast(int, node.key)
-            for letter, states in partners.letters(node.leaders) if step <= bound else ():
+            for letter, states in inner.letters(node.outer) if step <= bound else ():
                 if step == bound:
-                    yield states, Node(states, node.partners & partners.given(last, letter), step + 1)
+                    yield states, Node(states, node.inner & inner.given(last, letter), step + 1)
                 else:
-                    left = partners.after(node.partners, letter, budget)
+                    left = inner.after(node.inner, letter, budget)
                     yield states, Node(machine.image(states, budget), left, step + 1)
 
         def is_goal(node: Node[Bdd]) -> bool:
-            return node.key == bound + 1 and not node.partners.satisfiable()
+            return node.key == bound + 1 and not node.inner.satisfiable()
 
-        return bool(self._search(Node(machine.init, partners.init, 0), successors, is_goal, budget).path)
+        return bool(self._search(Node(machine.init, inner.init, 0), successors, is_goal, budget).path)
 
-    def _innermost(self, budget: Budget) -> tuple[_Traces, Partners, Bdd]:
+    def _innermost(self, budget: Budget) -> tuple[_Traces, InnerBlock, Bdd]:
         """The traces before the last block, that block, and its states that satisfy the matrix for good."""
         if self._game is None:
             formula, space = self._formula, self._space
@@ -134,47 +135,45 @@ class Inclusion:
             earlier, matrix = formula.prophesied() if len(before) == 1 else (compose(before), formula.matrix)
             automaton = formula.automaton(matrix)
             space.add(earlier.variables)
-            partners = Partners(space, block, automaton.system, budget)
-            safe = space.term(automaton.settled) & _Traces(partners.machine, budget).live
-            self._game = _Traces(Machine(space, earlier, budget), budget), partners, safe
+            inner = InnerBlock(space, block, automaton.system, budget)
+            safe = space.term(automaton.settled) & _Traces(inner.machine, budget).live
+            self._game = _Traces(Machine(space, earlier, budget), budget), inner, safe
         return self._game
 
     def _until_empty(
         self,
         machine: Machine,
         live: Bdd,
-        partners: Partners,
+        inner: InnerBlock,
         safe: Bdd,
         budget: Budget,
         depth: int | None = None,
     ) -> subsets.Outcome[Bdd, Bdd]:
         def successors(node: Node[Bdd]) -> Iterator[tuple[Bdd, Node[Bdd]]]:
             age = 0 if depth is None else node.age + 1
-            for letter, states in () if node.age == depth else partners.letters(node.leaders):
-                if not ((left := partners.after(node.partners, letter, budget)) & safe).satisfiable():
+            for letter, states in () if node.age == depth else inner.letters(node.outer):
+                if not ((left := inner.after(node.inner, letter, budget)) & safe).satisfiable():
                     yield states, Node(machine.image(states, budget) & live, left, age=age)
 
-        start = Node(machine.init & live, partners.init)
-        return self._search(start, successors, partial(_is_lost, partners), budget)
+        start = Node(machine.init & live, inner.init)
+        return self._search(start, successors, partial(_is_lost, inner), budget)
 
     def _determinise(
-        self, earlier: _Traces, partners: Partners, safe: Bdd, budget: Budget, level: int
+        self, earlier: _Traces, inner: InnerBlock, safe: Bdd, budget: Budget, level: int
     ) -> tuple[subsets.Outcome[Bdd, Bdd], System]:
         """The automaton for "there is no partner". At level 0 the search stops if none is left."""
         machine, env = earlier.machine, earlier.machine.system.env
-        conditions = partners.justice or (env.formula_manager.TRUE(),)
-        numbers = {(start := safra.planted(partners.init)): 0}
+        conditions = inner.justice or (env.formula_manager.TRUE(),)
+        numbers = {(start := safra.planted(inner.init)): 0}
         steps: dict[tuple[safra.Tree, Letter], tuple[safra.Tree, int | None]] = {}
         guards: dict[Edge, list[Term]] = defaultdict(list)
 
         def after(letter: Letter, states: Bdd, condition: int | None) -> Bdd:
-            return partners.after(
-                states, letter, budget, None if condition is None else conditions[condition]
-            )
+            return inner.after(states, letter, budget, None if condition is None else conditions[condition])
 
         def successors(node: Node[Bdd]) -> Iterator[tuple[Bdd, Node[Bdd]]]:
             tree = cast(safra.Tree, node.key)
-            for letter, states in partners.letters(node.leaders):
+            for letter, states in inner.letters(node.outer):
                 if is_new := (tree, letter) not in steps:
                     steps[tree, letter] = safra.grown(tree, partial(after, letter), len(conditions))
                 target, priority = steps[tree, letter]
@@ -182,11 +181,11 @@ class Inclusion:
                 if not (left & safe).satisfiable():
                     if is_new:
                         edge = Edge(numbers[tree], numbers.setdefault(target, len(numbers)), priority)
-                        guards[edge].append(partners.guard(letter))
+                        guards[edge].append(inner.guard(letter))
                     yield states, Node(machine.image(states, budget) & earlier.live, left, target)
 
-        first = Node(machine.init & earlier.live, partners.init, start)
-        found = self._search(first, successors, lambda node: level == 0 and _is_lost(partners, node), budget)
+        first = Node(machine.init & earlier.live, inner.init, start)
+        found = self._search(first, successors, lambda node: level == 0 and _is_lost(inner, node), budget)
         return found, complement(env, {} if found.path else guards, f"unmatched{level}")
 
     def _search(
@@ -196,25 +195,25 @@ class Inclusion:
         is_goal: Callable[[Node[Bdd]], bool],
         budget: Budget,
     ) -> subsets.Outcome[Bdd, Bdd]:
-        """Each step is labelled with the leaders that take it."""
+        """Each step is labelled with the outer runs that take it."""
         construction = subsets.Construction(
             subsets.bdd_sets(self._space.manager.num_vars()), [start], successors, is_goal
         )
         return subsets.search([construction], budget)
 
     def _emptied(
-        self, leaders: _Traces, partners: Partners, found: subsets.Outcome[Bdd, Bdd], budget: Budget
+        self, outer: _Traces, inner: InnerBlock, found: subsets.Outcome[Bdd, Bdd], budget: Budget
     ) -> Outcome:
-        machine, end = leaders.machine, found.path[-1]
-        last = machine.state_of(machine.pick(partners.unanswered(end.leaders, end.partners)))
+        machine, end = outer.machine, found.path[-1]
+        last = machine.state_of(machine.pick(inner.unanswered(end.outer, end.inner)))
         *steps, _ = walk_back(machine, found.labels, last, self._space.true, budget)
         # An empty set was emptied by the letter of the step before.
-        prefix = (*steps, last) if end.partners.satisfiable() or not steps else tuple(steps)
+        prefix = (*steps, last) if end.inner.satisfiable() or not steps else tuple(steps)
         run = Run(prefix)
-        if (onward := leaders.lasso(machine.point(last), budget)) and onward.loop is not None:
+        if (onward := outer.lasso(machine.point(last), budget)) and onward.loop is not None:
             run = Run((*steps, *onward.steps), len(steps) + onward.loop)
         return Outcome(True, _METHOD, run, len(prefix) - 1 if len(self._formula.blocks) == 2 else None)
 
 
-def _is_lost(partners: Partners, node: Node[Bdd]) -> bool:
-    return partners.unanswered(node.leaders, node.partners).satisfiable()
+def _is_lost(inner: InnerBlock, node: Node[Bdd]) -> bool:
+    return inner.unanswered(node.outer, node.inner).satisfiable()

@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
 
+from bmc.engines.bdd.manager import Bdd, and_exists
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.space import Bdd, Space, and_exists
+from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
 from encoders.temporal.reachability import without_compassion
 from encoders.transition.bitblast import Circuits
@@ -22,7 +23,7 @@ Letter: TypeAlias = tuple[bool, ...]
 _WIDE = 10
 
 
-class Partners:
+class InnerBlock:
     def __init__(
         self, space: Space, block: System, automaton: System, budget: Budget, also: Sequence[Term] = ()
     ) -> None:
@@ -51,14 +52,14 @@ class Partners:
         """Whether a letter holds a word with too many values to go through before trying anything else."""
         return any(len(bits) >= _WIDE for bits in self._observed.values())
 
-    def unanswered(self, leaders: Bdd, states: Bdd) -> Bdd:
-        """The leaders that have none of these partners or, if letters are wide, will have none next."""
+    def unanswered(self, outer: Bdd, states: Bdd) -> Bdd:
+        """The outer runs that have none of these inner runs or, if letters are wide, will have none next."""
         if not states.satisfiable():
-            return leaders
+            return outer
         if not self.is_wide:
             return self.space.false
         own = self.space.cube(sorted(self._own), (variable.name for variable in self.judge.states))
-        return leaders & ~and_exists(states, self.space.term(self.relation), own)
+        return outer & ~and_exists(states, self.space.term(self.relation), own)
 
     def letters(self, states: Bdd) -> Iterator[tuple[Letter, Bdd]]:
         """States of the earlier traces, sorted by the letter that they show."""
@@ -95,7 +96,7 @@ class Partners:
         return self._given[root, letter]
 
     def after(self, states: Bdd, letter: Letter, budget: Budget, meeting: Term | None = None) -> Bdd:
-        """Where these partners can be after the letter; with `meeting`, by a step that meets it."""
+        """Where these inner runs can be after the letter; with `meeting`, by a step that meets it."""
         if meeting is not None:
             states &= self.given(meeting, letter)
         steps = and_exists(states, self.given(self.relation, letter), self._judged)

@@ -8,12 +8,12 @@ from bmc.engines.answer import Run
 @dataclass(frozen=True)
 class Outcome:
     won: bool | None
-    """Whether the leaders win on infinite traces: they refute a forall, or witness an exists."""
+    """Whether the outer runs win on infinite traces: they refute a forall, or witness an exists."""
     method: str
     """How it was decided, or why it was not."""
     run: Run | None = None
-    """The leaders' winning traces, side by side. It is finite only if any way to go on will do."""
+    """The outer runs' winning traces, side by side. It is finite only if any way to go on will do."""
     dies: int | None = None
     """The step at which the last candidate of the second block stops satisfying the matrix."""
     clear: int | None = None
-    """If undecided: the leaders cannot win within so many steps."""
+    """If undecided: the outer runs cannot win within so many steps."""

@@ -1,6 +1,6 @@
 """The bounded semantics of a formula with alternation, by two solvers that refine each other.
 
-One proposes runs for the leaders. The other looks for runs of the second block that beat them, and each such
+One proposes the outer runs. The other looks for runs of the second block that beat them, and each such
 answer constrains later proposals. Further blocks stay quantified in both. Fairness plays no part: the traces
 are all paths of `bound` transitions.
 """
@@ -22,29 +22,29 @@ _ROUNDS_BEFORE_QUANTIFYING = 32
 
 
 def winning_run(formula: HyperFormula, semantics: Semantics, bound: int, budget: Budget) -> Run | None:
-    """How the leaders win, if they do with the matrix read under this semantics. May raise `Inconclusive`."""
+    """How the outer runs win, if they do with the matrix under this semantics. May raise `Inconclusive`."""
     unrolled = _Unrolled(formula, semantics, bound, budget)
-    leaders, partners, *rest = formula.systems
+    outer, inner, *rest = formula.systems
     beaten = unrolled.truth(formula.matrix)
     for block in reversed(rest):
         beaten = z3.Not(_exists(unrolled.symbols(block), z3.And(unrolled.path(block), beaten)))
-    beaten = z3.And(unrolled.path(partners), beaten)
+    beaten = z3.And(unrolled.path(inner), beaten)
 
     # Asked of the terms, since Boolean variables alone may yet be read as numbers.
-    path = unrolled.path(leaders)
+    path = unrolled.path(outer)
     is_bits = z3.Probe("is-qfbv")(z3.And(path, beaten))
     proposer, opponent = (z3.SolverFor("QF_BV") if is_bits else z3.Solver() for _ in range(2))
     proposer.add(path)
     proposer.add([z3.Not(unrolled.truth(matrix)) for matrix in (() if rest else formula.imitations())])
     opponent.add(beaten)
-    own, theirs = unrolled.symbols(leaders), unrolled.symbols(partners)
+    own, theirs = unrolled.symbols(outer), unrolled.symbols(inner)
     rounds = 0
     while satisfiable(proposer, budget):
         proposal = proposer.model()
         opponent.push()
         opponent.add([symbol == proposal.eval(symbol, model_completion=True) for symbol in own])
         if not satisfiable(opponent, budget):
-            return unrolled.run(proposal, leaders)
+            return unrolled.run(proposal, outer)
         answer = opponent.model()
         opponent.pop()
         for values in unrolled.readings(answer):
@@ -57,14 +57,14 @@ def winning_run(formula: HyperFormula, semantics: Semantics, bound: int, budget:
 
 
 def last_step_with_partner(formula: HyperFormula, run: Run, budget: Budget) -> int | None:
-    """With two blocks: the step of the leaders' run at which no partner is left, if there is one."""
-    leaders, partners = formula.systems
-    judged = compose([partners, formula.automaton(formula.matrix).system])
-    timeline, solver = Timeline(compose([leaders, judged])), z3.Solver()
+    """With two blocks: the step of the outer runs' run at which no partner is left, if there is one."""
+    outer, inner = formula.systems
+    judged = compose([inner, formula.automaton(formula.matrix).system])
+    timeline, solver = Timeline(compose([outer, judged])), z3.Solver()
     solver.add(timeline.at((*judged.init, *judged.invar), 0))
     for step, values in enumerate(run.steps):
-        symbols = timeline.symbols(leaders.states, step)
-        solver.add([symbol == values[v.name] for v, symbol in zip(leaders.states, symbols, strict=True)])
+        symbols = timeline.symbols(outer.states, step)
+        solver.add([symbol == values[v.name] for v, symbol in zip(outer.states, symbols, strict=True)])
         solver.add(timeline.at(judged.trans, step), timeline.at(judged.invar, step + 1))
         if not satisfiable(solver, budget):
             return step
@@ -107,7 +107,7 @@ class _Unrolled:
         return values[0]
 
     def readings(self, answer: z3.ModelRef) -> tuple[list[Expr], list[Expr]]:
-        """The second block's runs as constants, and as copies of the leaders wherever they agree."""
+        """The second block's runs as constants, and as copies of the outer runs wherever they agree."""
         constants, copies = [], []
         for step in range(self._bound + 1):
             for variable in self._at(self._formula.systems[1], step):

@@ -1,6 +1,6 @@
 """Safra trees with Piterman's priorities: a deterministic automaton for "some partner is fair".
 
-The root holds all the partners. A branch's children hold those that have met the justice condition it waits
+The root holds all the inner runs. A branch's children hold those that have met the justice condition it waits
 for; when they hold all of it, it is *green*, loses them, and waits for the next condition. Some partner meets
 every condition infinitely often just when the least priority that recurs is even.
 """
@@ -8,7 +8,7 @@ every condition infinitely often just when the least priority that recurs is eve
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from bmc.engines.bdd.space import Bdd
+from bmc.engines.bdd.manager import Bdd
 
 
 class Branch(NamedTuple):

@@ -1,27 +1,27 @@
-"""A safety game in which the partners answer each step of the leaders, without knowing their future.
+"""A safety game in which the inner runs answer each step of the outer runs, without knowing their future.
 
-Winning it gives every run of the leaders a partner; losing it shows nothing. It is wholly symbolic, so it
+Winning it gives every run of the outer runs a partner; losing it shows nothing. It is wholly symbolic, so it
 copes with data too wide for a subset construction.
 """
 
+from bmc.engines.bdd.manager import Bdd, and_exists
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.space import Bdd, and_exists
 from bmc.engines.budget import Budget
-from bmc.engines.hyper.inner_block import Partners
+from bmc.engines.hyper.inner_block import InnerBlock
 
 
-def simulates(leaders: Machine, live: Bdd, partners: Partners, budget: Budget) -> bool:
-    """`live` holds each state of the leaders that lies on a fair path."""
-    if partners.justice:
+def simulates(outer: Machine, live: Bdd, inner: InnerBlock, budget: Budget) -> bool:
+    """`live` holds each state of the outer runs that lies on a fair path."""
+    if inner.justice:
         return False
-    space, judge = partners.space, partners.judge
+    space, judge = inner.space, inner.judge
     states = [variable.name for variable in judge.states]
     choices = space.cube((variable.name for variable in judge.variables if variable.next is None), states)
-    everything = space.cube((*partners.machine.names, *states))
-    relation, winning = space.term(partners.relation, budget), space.true
-    while (leaders.init & live).imp(and_exists(partners.init, winning, everything)).valid():
-        answered = partners.machine.sources(and_exists(relation, space.prime(winning), choices), budget)
-        losing = winning & leaders.sources(space.prime(live) & ~answered, budget)
+    everything = space.cube((*inner.machine.names, *states))
+    relation, winning = space.term(inner.relation, budget), space.true
+    while (outer.init & live).imp(and_exists(inner.init, winning, everything)).valid():
+        answered = inner.machine.sources(and_exists(relation, space.prime(winning), choices), budget)
+        losing = winning & outer.sources(space.prime(live) & ~answered, budget)
         if not losing.satisfiable():
             return True
         winning &= ~losing

@@ -3,8 +3,8 @@
 A player who wins although every open promise is read against them wins for good, provided that each run which
 they chose goes on to a fair path. So that conclusion is drawn only for systems shown to have no deadlock and
 no fairness, or for runs whose continuation was found. The halting semantics are used only once `halt` is
-proved to freeze all that the formula reads. Beyond that, lassos of the leaders are tried against all
-partners.
+proved to freeze all that the formula reads. Beyond that, lassos of the outer runs are tried against all
+inner runs.
 """
 
 from collections.abc import Callable, Iterator
@@ -58,7 +58,7 @@ class Conclusions:
 
     def _at_depth(self, depth: int) -> Outcome:
         formula = self._formula
-        # The last block tries to make the matrix true, and is on the leaders' side if the blocks are odd.
+        # The last block tries to make the matrix true, and is on the outer runs' side if the blocks are odd.
         pessimistic = Semantics.HPES if self._halts else Semantics.PES
         against = pessimistic if len(formula.blocks) % 2 else pessimistic.dual
         method = f"unrolling to depth {depth}"
@@ -100,20 +100,18 @@ class Conclusions:
         return Checker(whole, _SIDE_PATIENCE).invariant(frozen, self._bound, self._budget).is_proof
 
     def _continued(self, run: Run) -> Run | None:
-        """The leaders' run, as long as it must be for a reader to confirm it without a solver."""
-        leaders = self._formula.systems[0]
-        if leaders.total and not leaders.has_fairness and not self._halts:
+        """The outer runs' run, as long as it must be for a reader to confirm it without a solver."""
+        outer = self._formula.systems[0]
+        if outer.total and not outer.has_fairness and not self._halts:
             return run
-        limits = self._limits.stretched(leaders)
-        return continuation(leaders, run, limits).run or (
-            run if self._endless[0] and not self._halts else None
-        )
+        limits = self._limits.stretched(outer)
+        return continuation(outer, run, limits).run or (run if self._endless[0] and not self._halts else None)
 
     def _by_lassos(self, standing: Outcome) -> Outcome:
-        """Propose a lasso that beats the partners met so far, and look for a partner of it among all."""
+        """Propose a lasso that beats the inner runs met so far, and look for a partner of it among all."""
         formula = self._formula
-        leaders, partners = formula.systems
-        proposers, known = leaders, list(formula.imitations())
+        outer, inner = formula.systems
+        proposers, known = outer, list(formula.imitations())
         for _ in range(self._bound + 1):
             proposal = fair_lasso(proposers, negation(Formula(Op.OR, tuple(known))), self._limits)
             if proposal.run is None or proposal.run.loop is None:
@@ -121,14 +119,14 @@ class Conclusions:
                     return Outcome(False, f"{len(known)} partners and {proposal.proof}")
                 return standing
             run = proposal.run
-            facing, values = pinned(partners, leaders.states, run.steps, proposal.run.loop)
+            facing, values = pinned(inner, outer.states, run.steps, proposal.run.loop)
             limits = Limits(self._bound + len(run.steps), self._budget, _SIDE_PATIENCE)
             answer = fair_lasso(facing, substituted(facing, formula.matrix, values), limits)
             if answer.run is None or answer.run.loop is None:
                 if answer.proof:
                     return self._won(f"a lasso and {answer.proof}", run)
                 break
-            proposers, values = pinned(proposers, partners.states, answer.run.steps, answer.run.loop)
+            proposers, values = pinned(proposers, inner.states, answer.run.steps, answer.run.loop)
             known.append(substituted(proposers, formula.matrix, values))
         return self._unless_eventual(standing)
 

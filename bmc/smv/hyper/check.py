@@ -8,11 +8,11 @@ from bmc.engines.budget import Budget
 from bmc.engines.hyper.checker import Checker, HyperAnswer
 from bmc.errors import InputError
 from bmc.result import Result
-from bmc.smv import check as single
 from bmc.smv.hyper.explain import explained
 from bmc.smv.hyper.read import HyperModel, fallible, in_own_names
 from bmc.smv.options import SmvOptions
 from bmc.smv.semantics.faults import refuse_faults
+from bmc.smv.single import check as single
 from bmc.task import Attempt, Plan, Task
 from encoders.smv.lower import Lowering
 from encoders.temporal.bounded import Semantics

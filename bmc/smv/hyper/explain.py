@@ -82,16 +82,16 @@ def _differences(model: HyperModel, frame: Frame, read: set[Expr]) -> list[str]:
 
 
 def _unmatched(model: HyperModel, runs: Sequence[Run], dies: int | None) -> tuple[str, list[Trace]]:
-    leaders, partners = model.blocks[:2]
-    names, others = _named(leaders), " and ".join(trace.name for trace in partners)
-    if not leaders[0].universal:
-        return f"witnessed by {names}, whatever {others} may do", beside(leaders, runs, None)
-    summary = f"{names} {'have' if leaders[1:] else 'has'} no partner {others}"
+    outer, inner = model.blocks[:2]
+    names, others = _named(outer), " and ".join(trace.name for trace in inner)
+    if not outer[0].universal:
+        return f"witnessed by {names}, whatever {others} may do", beside(outer, runs, None)
+    summary = f"{names} {'have' if outer[1:] else 'has'} no partner {others}"
     if dies is not None:
         summary += f": the last candidate dies at step {dies}"
     elif not model.blocks[2:]:
         summary += ": no candidate satisfies the formula for ever"
-    return summary, beside(leaders, runs, dies)
+    return summary, beside(outer, runs, dies)
 
 
 def _named(traces: Sequence[Quantified]) -> str:

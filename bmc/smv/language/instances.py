@@ -7,6 +7,7 @@ from typing import Any
 from bmc.errors import suggest
 from bmc.smv.language import syntax
 from bmc.smv.language.names import Definition, Group, Names, Scope, member_name
+from bmc.smv.language.parser import NO_TIMED_MODELS
 from bmc.smv.language.syntax import Item, Module, Node, spelling
 from encoders.smv import types
 from encoders.smv.expr import Variable
@@ -82,6 +83,8 @@ class Instances:
 
     def _module(self, node: Node, scope: Scope) -> Module:
         if node.text not in self.modules:
+            if node.text == "clock":
+                raise scope.at(node).error(NO_TIMED_MODELS)
             hint = suggest(node.text, [*self.modules, "boolean", *_UNBOUNDED])
             raise scope.at(node).error(f"there is no module or type named {node.text}{hint}")
         module = self.modules[node.text]

@@ -177,7 +177,8 @@ def _shift(terms: Terms, op: str, value: Expr, by: Expr, place: Place) -> Expr:
         allowed = terms.negation(terms.less(most, by))
     else:
         allowed = terms.between(by, 0, width)
-    failure = terms.fail(value.type, place, f"a word of {width} bits cannot be shifted by {SHOWN}", by)
+    message = f"a word of {width} bits cannot be shifted by {SHOWN}"
+    failure = terms.fail(value.type, place, message, by, if_reached=by.op != "constant")
     if allowed is terms.false:
         return failure
     amount = terms.convert(by, word(width))

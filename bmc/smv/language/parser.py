@@ -23,6 +23,8 @@ _SECTIONS = (
 _PIECE = re.compile(r'(/--[\s\S]*?--/|--[^\n]*|\s+)|"[^"\n]*"|[A-Za-z_][\w$#-]*|.')
 _SECTION = re.compile(_SECTIONS)
 _UNSUPPORTED = re.compile(r"(PSLSPEC|COMPUTE)(?:\s+NAME\s+([^\s:]+)\s*:=)?")
+_TIMED = re.compile(r"^(?:(?!--).)*?(?:@TIME_DOMAIN|\bURGENT\b|@[FO]~)")
+NO_TIMED_MODELS = "timed nuXmv models (@TIME_DOMAIN, clock, URGENT) are not supported"
 _HINTS = (
     (r"~", "negation is written !"),
     (r"(?<==)=", "equality is written ="),
@@ -77,6 +79,8 @@ def _parse(source: Source, start: str) -> Any:
     except InputError as error:
         if error.line and error.column and error.message.startswith("unexpected"):
             line = source.text.split("\n")[error.line - 1]
+            if _TIMED.search(line, 0, error.column + 40):
+                raise InputError(NO_TIMED_MODELS, *error.args[1:]) from None
             for pattern, hint in _HINTS:
                 if re.compile(pattern).match(line, error.column - 1):
                     raise InputError(f"{error.message} ({hint})", *error.args[1:]) from None

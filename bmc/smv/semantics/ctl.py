@@ -5,11 +5,11 @@ some (three-valued model checking, Bruns and Godefroid 1999). Runs alone can mak
 universal one needs every successor, which only a small model allows.
 """
 
-from collections.abc import Iterator
 from enum import Enum
 from typing import TypeAlias
 
 from bmc.smv.model import Model
+from bmc.smv.semantics.cycles import Edge, on_fair_cycles
 from bmc.smv.semantics.enumeration import Explorer
 from bmc.smv.semantics.evaluate import Frame, State
 from bmc.smv.semantics.runs import Run, without_inputs
@@ -33,7 +33,7 @@ class Graph:
         self._justice = [each.expr for each in model.justice]
         self._numbers: dict[tuple[object, ...], int] = {}
         self._frames: list[Frame] = []
-        self._edges: list[dict[int, int]] = []  # With the justice conditions met on the way, as bits.
+        self._edges: list[dict[int, frozenset[Expr]]] = []  # With the justice conditions met on the way.
         self._sources: list[list[int]] = []
         self._open: States = set()
         self._known: dict[tuple[Formula[Expr], bool, Reading], States] = {}
@@ -70,10 +70,10 @@ class Graph:
 
     def _link(self, source: int, frame: Frame) -> None:
         target = self.number(frame.following)
-        met = sum(1 << bit for bit, expr in enumerate(self._justice) if frame.value(expr))
+        met = frozenset(filter(frame.value, self._justice))
         if target not in self._edges[source]:
             self._sources[target].append(source)
-        self._edges[source][target] = self._edges[source].get(target, 0) | met
+        self._edges[source][target] = self._edges[source].get(target, met) | met
 
     def _where(self, formula: Formula[Expr], sign: bool, reading: Reading) -> States:
         key = (formula, sign, reading)
@@ -127,27 +127,10 @@ class Graph:
         return found
 
     def _fair_cycles(self, within: States) -> States:
-        found: States = set()
-        for component in self._components(within):
-            met = [bits for state in component for to, bits in self._edges[state].items() if to in component]
-            if met and all(any(bits >> bit & 1 for bits in met) for bit in range(len(self._justice))):
-                found |= component
-        return found
-
-    def _components(self, within: States) -> Iterator[States]:
-        """Strongly connected, by Kosaraju's two searches."""
-        finished, left = [], set(within)
-        stack = [(state, False) for state in within]
-        while stack:
-            state, done = stack.pop()
-            if done:
-                finished.append(state)
-            elif state in left:
-                left.remove(state)
-                stack += [(state, True), *((target, False) for target in self._edges[state])]
-        left = set(within)
-        for state in reversed(finished):
-            if state in left:
-                component = self._leading_to({state}, left)
-                left -= component
-                yield component
+        edges = (
+            Edge(source, target, meets)
+            for source in within
+            for target, meets in self._edges[source].items()
+            if target in within
+        )
+        return on_fair_cycles(edges, self._justice)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from bmc.smv.model import Model
-from bmc.smv.semantics.evaluate import Frame, State, Unassigned
+from bmc.smv.semantics.evaluate import Fault, Frame, State, Unassigned
 from encoders.smv.expr import Expr, Variable
 from encoders.smv.types import Value
 
@@ -34,7 +34,7 @@ class Search:
         at = 0
         while True:
             try:
-                while at < len(goals) and (frame.value(goals[at]) or at >= len(conditions)):
+                while at < len(goals) and _passes(frame, goals[at], at < len(conditions)):
                     at += 1
                 if at == len(goals):
                     frame.work += len(goals) + 10  # What the caller does with a solution.
@@ -57,6 +57,15 @@ class Search:
                 return
 
 
+def _passes(frame: Frame, goal: Expr, required: bool) -> bool:
+    try:
+        return bool(frame.value(goal)) or not required
+    except Fault as fault:
+        if fault.if_reached:  # No run gets here, so another condition rules these values out.
+            return False
+        raise
+
+
 def _candidates(frame: Frame, leaf: Expr, assigned: Mapping[Expr, Expr]) -> tuple[Expr, Iterator[Value]]:
     """The variable to branch on, which is another if this one's assignment needs it first, and its values."""
     while leaf in assigned:
@@ -64,6 +73,10 @@ def _candidates(frame: Frame, leaf: Expr, assigned: Mapping[Expr, Expr]) -> tupl
             choices = list(dict.fromkeys(frame.choices(assigned[leaf])))
         except Unassigned as missing:
             leaf = missing.leaf
+        except Fault as fault:
+            if not fault.if_reached:
+                raise
+            return leaf, iter(())
         else:
             groups = (each.type.domain() if isinstance(each, Expr) else (each,) for each in choices)
             return leaf, (value for values in groups for value in values)

@@ -23,6 +23,7 @@ class Fault(Exception):
 
     def __init__(self, failure: Failure, shown: str) -> None:
         self.place, self.message = failure.place, failure.message.replace(SHOWN, shown)
+        self.if_reached = failure.if_reached
 
 
 class Frame:

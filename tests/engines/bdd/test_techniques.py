@@ -81,7 +81,7 @@ def test_sifting_finds_the_good_order():
 
 
 def test_the_order_is_mended_while_two_copies_are_searched(monkeypatch):
-    monkeypatch.setattr("bmc.engines.bdd.space.MAX_NODES", 300_000)
+    monkeypatch.setattr("bmc.engines.bdd.manager.MAX_NODES", 300_000)
     monkeypatch.setattr("bmc.engines.bdd.ordering.tuning._SHARE", 1e9)
     monkeypatch.setattr("bmc.engines.bdd.ordering.tuning._SECONDS_A_SWAP", 1e-4)
     monkeypatch.setattr("bmc.engines.bdd.reach._RIVAL_DELAY", 1e9)
@@ -95,7 +95,7 @@ def test_the_order_is_mended_while_two_copies_are_searched(monkeypatch):
 
 
 def test_an_index_declared_after_its_array_goes_above_it(monkeypatch):
-    monkeypatch.setattr("bmc.engines.bdd.space.MAX_NODES", 300_000)
+    monkeypatch.setattr("bmc.engines.bdd.manager.MAX_NODES", 300_000)
     system, formulas = lowered(
         "MODULE main VAR a : array 0..15 of 0..7; i : 0..15; INVARSPEC i < 9 | i > 8 INVARSPEC a[i] != 5"
     )
@@ -123,7 +123,7 @@ def test_wandering_backs_out_of_a_dead_end():
 
 
 def test_a_full_manager_gives_unknown(monkeypatch):
-    monkeypatch.setattr("bmc.engines.bdd.space.MAX_NODES", 2000)
+    monkeypatch.setattr("bmc.engines.bdd.manager.MAX_NODES", 2000)
     system, term = pairs(14)
     answer = Checker(system).invariant(term, Budget())
     assert (answer.verdict, answer.method) == (Verdict.UNKNOWN, TOO_LARGE)

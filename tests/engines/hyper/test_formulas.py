@@ -316,3 +316,29 @@ def test_command_line_reports_a_model_without_fair_runs(cli, tmp_path):
     verdicts = {result["property"]: result["verdict"] for result in ran.results}
     assert verdicts == {"f": "holds", "consistency": "violated", "deadlock": "violated"}
     assert cli("replay", ran.results[2]["saved"]).status == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        (r"G(*pc[A] = pc[B]* /\ (~low[A] \/ high[A]))", Verdict.HOLDS),
+        (r"G(*pc[A]=2* <-> *pc[B]=2*) /\ F~(*pc[A] != 3*)", Verdict.HOLDS),
+        ("\n# the secret shows\nG(*pc[A]=3* -> (low[A] <-> low[B]))", Verdict.VIOLATED),
+        ("G(pc[A] * 2 = pc[B] * 2)", Verdict.HOLDS),
+    ],
+)
+def test_the_syntax_of_hyperqb_1(body, verdict):
+    assert check(LEAK, f"forall A. forall B. {body}").verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("formula", "message", "column"),
+    [
+        (r"forall A. low[A] /\ high[A] \/ halt[A]", "different connectives need brackets", 29),
+        ("Forall A . Exists B . E t . G(low[A][t] = low[B][t])", "asynchronous HyperLTL", 23),
+    ],
+)
+def test_neighbouring_dialects_are_refused_by_name(formula, message, column):
+    with pytest.raises(InputError, match=message) as caught:
+        load(LEAK, formula)
+    assert caught.value.column == column

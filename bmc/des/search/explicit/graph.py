@@ -141,11 +141,11 @@ class Graph:
         return (self.backward if backward else self.forward).closure(states)
 
     def steps(
-        self, leaders: States, partners: States, backward: bool, budget: Budget
+        self, outer: States, inner: States, backward: bool, budget: Budget
     ) -> Iterator[tuple[str, States, States]]:
         direction = self.backward if backward else self.forward
-        led = direction.images(leaders)
-        followed = led if leaders == partners else direction.images(partners)
+        led = direction.images(outer)
+        followed = led if outer == inner else direction.images(inner)
         for symbol, targets in sorted(led.items()):
             closed = direction.closure(targets)
             yield symbol, closed, closed if followed is led else direction.closure(followed.get(symbol, ()))

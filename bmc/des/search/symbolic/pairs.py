@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from bmc.des.findings import WAITS, PairOutcome, Step, Twins
-from bmc.des.search.symbolic.space import LEFT, RIGHT, Bdd, Diagrams, Image
+from bmc.des.search.symbolic.space import LEFT, RIGHT, Diagrams, Image
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.budget import Budget
 from encoders.des.automata import State
 from encoders.des.properties import Pairs, Turn

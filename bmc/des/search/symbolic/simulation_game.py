@@ -6,7 +6,8 @@ events until it needs them, which loses it nothing.
 """
 
 from bmc.des.search.symbolic.pairs import look_alike
-from bmc.des.search.symbolic.space import LEFT, RIGHT, Bdd, Diagrams
+from bmc.des.search.symbolic.space import LEFT, RIGHT, Diagrams
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.budget import Budget
 
 

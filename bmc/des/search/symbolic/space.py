@@ -3,8 +3,8 @@
 Each bit of a state has four adjacent variables: now and next, for the left and for the right run of a pair.
 Above them all is the number of a symbol, through which the two runs agree on what is seen.
 
-This does not go through `bmc.engines.bdd`, which takes one relation and must discover its events. Here they
-are given, and a relation for each made the search over pairs some 25 times faster on a plant of ten valves.
+It has images of its own, since those of `bmc.engines.bdd` take one relation and must discover its events.
+Here they are given, and a relation for each makes the search over pairs many times faster.
 """
 
 import itertools
@@ -13,38 +13,26 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial, reduce
 from typing import TypeAlias
 
-from oxidd.bcdd import BCDDFunction, BCDDManager, BCDDSubstitution
-from oxidd.util import BooleanOperator
-
 from bmc.des.findings import Survey
+from bmc.engines.bdd.manager import Bdd, Manager, Renaming, and_exists
 from bmc.engines.budget import Budget
 from bmc.engines.subsets import bdd_sets
 from encoders.des.automata import SILENT, Box, Plant, State
-from encoders.transition.bitblast import fold
 
-Bdd: TypeAlias = BCDDFunction
 Image: TypeAlias = Callable[[Bdd], Bdd]
 
 LEFT, RIGHT = 0, 2
 """The place of a run's variable among a bit's four. Its next value follows it."""
 
-MAX_NODES = 30_000_000
-_FIRST_COLLECTION = 2_000_000
 
-
-class Diagrams:
-    """It is a `bmc.des.search.estimates.Space`, whose sets are over the left run's variables.
-
-    Any operation raises `oxidd.util.DDMemoryError` when the manager is full.
-    """
+class Diagrams(Manager):
+    """It is a `bmc.des.search.estimates.Space`, whose sets are over the left run's variables."""
 
     def __init__(self, plant: Plant) -> None:
         self.plant = plant
         widths = [(len(component.states) - 1).bit_length() for component in plant.components]
-        # Too small a cache makes an image exponentially slower; a large one takes time to clear.
-        self._manager = manager = BCDDManager(MAX_NODES, 1 << min(23, 17 + sum(widths) // 11), 1)
-        self.true, self.false = manager.true(), manager.false()
-        self._collect_at = _FIRST_COLLECTION
+        super().__init__(min(23, 17 + sum(widths) // 11))
+        manager = self.manager
         self.hidden = frozenset(event for event, symbol in plant.symbols.items() if symbol == SILENT)
         self._symbols = sorted(set(plant.symbols.values()) - {SILENT})
         self._symbol_bits = list(manager.add_vars(len(self._symbols).bit_length()))
@@ -52,8 +40,8 @@ class Diagrams:
         self._bits = {index: list(manager.add_vars(4 * widths[index]))[::4] for index in self._order}
         self.sets = bdd_sets(manager.num_vars())
         self._code = cache(self._encode)
-        self._cubes = [self._cube(bit + place for bit in self._all_bits()) for place in range(4)]
-        self.symbol_cube = self._cube(self._symbol_bits)
+        self._cubes = [self.cube_of(bit + place for bit in self._all_bits()) for place in range(4)]
+        self.symbol_cube = self.cube_of(self._symbol_bits)
         self._renaming = cache(self._substitution)
         self.initial, self.secret = self._boxes(plant.initial), self._boxes(plant.secret)
         self._reachable: Bdd | None = None
@@ -74,8 +62,8 @@ class Diagrams:
     def image(self, states: Bdd, relation: Bdd, backward: bool = False, place: int = LEFT) -> Bdd:
         if backward:
             primed = states.substitute(self._renaming((place, place + 1)))
-            return primed.apply_exists(BooleanOperator.AND, relation, self._cubes[place + 1])
-        primed = states.apply_exists(BooleanOperator.AND, relation, self._cubes[place])
+            return and_exists(primed, relation, self._cubes[place + 1])
+        primed = and_exists(states, relation, self._cubes[place])
         return primed.substitute(self._renaming((place + 1, place)))
 
     def fixpoint(self, states: Bdd, step: Image, budget: Budget) -> Bdd:
@@ -124,13 +112,7 @@ class Diagrams:
 
     def tidy(self, budget: Budget) -> None:
         budget.check()
-        if self._manager.approx_num_inner_nodes() > self._collect_at:
-            self._manager.gc()
-            live = self._manager.num_inner_nodes()
-            self._collect_at = min(max(_FIRST_COLLECTION, 3 * live), (live + MAX_NODES) // 2)
-
-    def union(self, parts: Iterable[Bdd]) -> Bdd:
-        return fold(operator.or_, list(parts) or [self.false])
+        self.collect()
 
     def point(self, state: State, place: int = LEFT) -> Bdd:
         return self._product(lambda index: self._code(index, state[index], place))
@@ -169,16 +151,14 @@ class Diagrams:
         closed = self.fixpoint(states, lambda s: self.image(s, self._silent_step, backward), budget)
         return closed & self.reachable(budget) if backward else closed
 
-    def steps(
-        self, leaders: Bdd, partners: Bdd, backward: bool, budget: Budget
-    ) -> Iterator[tuple[str, Bdd, Bdd]]:
+    def steps(self, outer: Bdd, inner: Bdd, backward: bool, budget: Budget) -> Iterator[tuple[str, Bdd, Bdd]]:
         self.tidy(budget)
-        led = self.image(leaders, self._seen_step, backward)
-        followed = self.image(partners, self._seen_step, backward)
+        led = self.image(outer, self._seen_step, backward)
+        followed = self.image(inner, self._seen_step, backward)
         possible = led.exists(self._cubes[LEFT])
         for symbol, code in self._symbol_codes.items():
             if (possible & code).satisfiable():
-                a, b = (s.apply_exists(BooleanOperator.AND, code, self.symbol_cube) for s in (led, followed))
+                a, b = (and_exists(s, code, self.symbol_cube) for s in (led, followed))
                 yield symbol, self.close(a, backward, budget), self.close(b, backward, budget)
 
     def singletons(self, states: Bdd) -> Iterator[Bdd]:
@@ -193,7 +173,7 @@ class Diagrams:
         sure = self._seen_step & calm
         for bit in self._all_bits():
             self.tidy(budget)
-            value = self._manager.var(bit + 1)
+            value = self.manager.var(bit + 1)
             sure &= ~(self.sources(sure & value) & self.sources(sure & ~value))
         return self._endless(calm, sure.exists(self.symbol_cube), budget)
 
@@ -260,29 +240,19 @@ class Diagrams:
         return reduce(operator.and_, map(part, reversed(self._order)))
 
     def _equal(self, index: int, one: int, other: int) -> Bdd:
-        var = self._manager.var
-        bits = (var(bit + one).equiv(var(bit + other)) for bit in reversed(self._bits[index]))
-        return reduce(operator.and_, bits, self.true)
+        return self.equal((bit + one, bit + other) for bit in self._bits[index])
 
     def _encode(self, index: int, state: int, place: int) -> Bdd:
         return self._number([bit + place for bit in self._bits[index]], state)
 
     def _number(self, bits: Sequence[int], value: int) -> Bdd:
-        manager = self._manager
-        literals = (
-            manager.var(b) if value >> k & 1 else manager.not_var(b) for k, b in enumerate(bits[::-1])
-        )
-        return reduce(operator.and_, literals, self.true)
-
-    def _cube(self, bits: Iterable[int]) -> Bdd:
-        return self._number(sorted(bits), -1)
+        return self.literals({bit: bool(value >> k & 1) for k, bit in enumerate(reversed(bits))})
 
     def _all_bits(self) -> list[int]:
         return [bit for bits in self._bits.values() for bit in bits]
 
-    def _substitution(self, *moves: tuple[int, int]) -> BCDDSubstitution:
-        var = self._manager.var
-        return Bdd.make_substitution((bit + a, var(bit + b)) for bit in self._all_bits() for a, b in moves)
+    def _substitution(self, *moves: tuple[int, int]) -> Renaming:
+        return self.renaming((bit + a, bit + b) for bit in self._all_bits() for a, b in moves)
 
 
 def _neighbours_together(plant: Plant) -> list[int]:

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from oxidd.util import DDMemoryError
-
+from bmc.engines.bdd.manager import Bdd, Full
 from bmc.engines.bdd.ordering.static import Bit, suits
 from bmc.engines.bdd.ordering.tuning import Tuner
 from bmc.engines.bdd.queries import Questions
-from bmc.engines.bdd.space import Bdd, Space
+from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
 from encoders.transition.system import System, Term
 
@@ -53,7 +52,7 @@ class Workshop:
             except _StartAgain as again:
                 names = {variable.name for variable in self._system.variables}
                 self._start_again([group for group in again.order if group[0][0] in names])
-            except DDMemoryError:
+            except Full:
                 self._start_again(self._order)
                 return None
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from oxidd.bcdd import BCDDManager
 from oxidd.util import DDDMPFile
 
-from bmc.engines.bdd.space import Bdd
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.budget import Budget
 
 _MAX_GROWTH = 1.15

@@ -8,9 +8,10 @@ shrinks enough, the work starts again in the new order. The size grows each time
 import time
 from collections.abc import Sequence
 
+from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.ordering.sifting import Sifter
 from bmc.engines.bdd.ordering.static import Bit
-from bmc.engines.bdd.space import Bdd, Space
+from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
 
 _FIRST_SIZE = 5000

@@ -1,11 +1,10 @@
-"""Looks for a partner of given runs without a solver, by going through the partners' states one by one.
+"""Looks for a partner of given runs without a solver, by going through the inner runs' states one by one.
 
 A node is a step of the runs, a state of each partner, and the subformulas still owed. On a lasso, a partner
 is a cycle of nodes that meets each fairness condition and puts off no eventuality for ever.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -13,6 +12,7 @@ from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from bmc.smv.model import Model
+from bmc.smv.semantics.cycles import Edge, on_fair_cycles
 from bmc.smv.semantics.enumeration import Explorer, TooLarge
 from bmc.smv.semantics.evaluate import Frame, State, Unassigned
 from bmc.smv.semantics.runs import Run
@@ -47,7 +47,7 @@ class _Edge(NamedTuple):
     put_off: Owed
 
 
-class PartnerSearch:
+class InnerSearch:
     def __init__(self, models: Sequence[Model], matrix: Formula[Expr], work: int) -> None:
         """The matrix is in negation normal form. `work` counts operators evaluated, roughly."""
         self._models, self._matrix, self._left = models, matrix, work
@@ -144,24 +144,12 @@ class PartnerSearch:
         return ways
 
     def _has_fair_cycle(self, edges: list[_Edge]) -> bool:
-        """Drop the edges that cannot be on one, until none can be dropped (Emerson and Lei)."""
         justice = [each.expr for model in self._models for each in model.justice]
         compassion = [(p.expr, q.expr) for model in self._models for p, q in model.compassion]
         untils = {part for edge in edges for part in edge.put_off}
-        count = None
-        while count != (count := len(edges)):
-            sources = {edge.source for edge in edges}
-            edges = [edge for edge in edges if edge.target in sources]
-            wishes = [[edge for edge in edges if condition in edge.true] for condition in justice]
-            wishes += [[edge for edge in edges if until not in edge.put_off] for until in untils]
-            for wish in wishes:
-                able = _leading_to(wish, edges)
-                edges = [edge for edge in edges if edge.target in able]
-            for request, response in compassion:
-                able = _leading_to([edge for edge in edges if response in edge.true], edges)
-                edges = [edge for edge in edges if request not in edge.true or edge.source in able]
-            self._spend(len(edges) // 4)
-        return bool(edges)
+        # A step meets an eventuality unless it puts it off.
+        graph = (Edge(edge.source, edge.target, edge.true | (untils - edge.put_off)) for edge in edges)
+        return bool(on_fair_cycles(graph, [*justice, *untils], compassion))
 
     def _spend(self, work: int) -> None:
         self._left -= work
@@ -171,17 +159,3 @@ class PartnerSearch:
 
 def _frozen(model: Model, state: State) -> Frozen:
     return tuple((variable, state[variable]) for variable in model.variables if variable.section != "IVAR")
-
-
-def _leading_to(goal: Sequence[_Edge], edges: Sequence[_Edge]) -> set[_Node]:
-    """The nodes from which an edge of the goal can be taken."""
-    sources = defaultdict(list)
-    for edge in edges:
-        sources[edge.target].append(edge.source)
-    found = {edge.source for edge in goal}
-    stack = list(found)
-    while stack:
-        fresh = set(sources[stack.pop()]) - found
-        found |= fresh
-        stack += fresh
-    return found

@@ -9,8 +9,8 @@ from bmc.engines.answer import Run as CodedRun
 from bmc.result import Result, Scope, Trace, Verdict
 from bmc.smv.language.precedence import unparse
 from bmc.smv.model import Logic, Model, Spec
-from bmc.smv.replay import failing_step, path_of
 from bmc.smv.semantics.runs import Run, to_trace, without_inputs
+from bmc.smv.single.replay import failing_step, path_of
 from encoders.smv.expr import INPUT, Expr
 from encoders.smv.lower import Lowering
 from encoders.temporal.formula import Formula, Op

@@ -1,0 +1,1 @@
+"""The specifications of one SMV model: invariants, LTL and CTL. `hyper` has those of several runs."""

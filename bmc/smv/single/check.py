@@ -1,0 +1,141 @@
+"""The tasks of an SMV model: one for each specification, then `consistency` and `deadlock`."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from bmc.engines.answer import Answer
+from bmc.engines.budget import Budget, OutOfTime
+from bmc.errors import InputError
+from bmc.phrases import counted
+from bmc.result import Result, Scope, Verdict
+from bmc.smv.model import Logic, Model, Spec
+from bmc.smv.options import SmvOptions
+from bmc.smv.semantics.faults import refuse_faults
+from bmc.smv.single.explain import fault_result, spec_result
+from bmc.task import Attempt, Plan, Task
+from encoders.smv.lower import Lowering
+from encoders.transition.system import System
+
+if TYPE_CHECKING:
+    from bmc.engines.bdd.checker import Checker as BddChecker
+    from bmc.engines.smt.checker import Checker as SmtChecker
+
+_HEAD_START = 0.5
+"""Seconds in which BDDs decide most small models, so that z3 and a second process are never started."""
+_FURTHER_BOUNDS = (50, 200, 1000)
+"""Unless the user gave a bound, unrolling goes on for as long as the BDDs keep us waiting."""
+_INDUCTION_PATIENCE, _BDD_PATIENCE = 1.0, 1.0
+"""Seconds, one after the other, to try for a proof once the bound that the user gave has been searched."""
+_SHORTENING_SECONDS = 3.0
+_FAULT_SECONDS = {"consistency": 20.0, "deadlock": 5.0}
+_METHODS = {Logic.INVARIANT: "invariant", Logic.LTL: "ltl", Logic.CTL: "ctl"}
+
+
+def plan(model: Model, options: SmvOptions) -> Plan:
+    if options.engine == "bdd" and model.infinite:
+        raise InputError("--engine bdd cannot take unbounded integers or reals", model.scope.source.name)
+    refuse_faults(model, (atom for spec in model.specs for atom in spec.atoms))
+    engines = _Engines(model, options)
+    tasks = [engines.spec_task(spec) for spec in model.specs]
+    for name, plainly_holds in (("consistency", model.plainly_consistent), ("deadlock", model.total)):
+        # They are reported in full when asked for by name, and when there is nothing else to check.
+        asked = name in options.properties and all(spec.label != name for spec in model.specs)
+        asked = asked or not (model.specs or options.properties)
+        if asked or not plainly_holds:
+            tasks.append(engines.fault_task(name, asked))
+    return Plan(tasks, (_summary(model), *model.remarks))
+
+
+def _summary(model: Model) -> str:
+    inputs = sum(variable.section == "IVAR" for variable in model.variables)
+    counts = {
+        "state variable": len(model.variables) - inputs,
+        "input": inputs,
+        "fairness condition": len(model.justice) + len(model.compassion),
+    }
+    text = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if model.compassion and any(spec.logic is Logic.CTL for spec in model.specs):
+        text += "; CTL ignores COMPASSION, as in NuSMV"
+    return text or "no variables"
+
+
+class _Engines:
+    """Each is built on first use, and keeps what it has learnt for the next property."""
+
+    def __init__(self, model: Model, options: SmvOptions) -> None:
+        self._model, self._options = model, options
+        self._lowering = Lowering(model.infinite)
+        self._racing = options.engine == "auto" and not model.infinite
+        self._hurried = self._racing and options.bound is not None
+
+    @cached_property
+    def _system(self) -> System:
+        return self._lowering.system(self._model)
+
+    @cached_property
+    def _bdd(self) -> "BddChecker":
+        from bmc.engines.bdd.checker import Checker
+
+        return Checker(self._system)
+
+    @cached_property
+    def _smt(self) -> "SmtChecker":
+        from bmc.engines.smt.checker import Checker
+
+        return Checker(self._system, _INDUCTION_PATIENCE if self._hurried else math.inf)
+
+    def spec_task(self, spec: Spec) -> Task:
+        if (formula := spec.formula) is None:
+            unsupported = Result(spec.label, Verdict.UNKNOWN, Scope.BOUNDED, f"{spec.logic} is not supported")
+            return Task(spec.label, [Attempt(lambda budget: unsupported)])
+
+        def question() -> list[Any]:
+            lowered = self._lowering.formula(formula)
+            return [lowered.atom if spec.logic is Logic.INVARIANT else lowered]
+
+        report = partial(spec_result, self._model, self._lowering, spec)
+        attempts = self._attempts(_METHODS[spec.logic], question, report)
+        return Task(spec.label, attempts, patience=_BDD_PATIENCE if self._hurried else math.inf)
+
+    def fault_task(self, name: str, asked: bool) -> Task:
+        attempts = self._attempts(name, list, partial(fault_result, self._model, self._lowering, name))
+        return Task(name, attempts, fault=not asked, seconds=None if asked else _FAULT_SECONDS[name])
+
+    def _attempts(
+        self, method: str, question: Callable[[], list[Any]], report: Callable[[Answer], Result]
+    ) -> list[Attempt]:
+        """Both engines have a method of that name."""
+        options = self._options
+        wishes = {"witness": options.witness} if method == "ctl" else {}
+
+        def unroll(bound: int, budget: Budget, **more: Any) -> Result:
+            return report(getattr(self._smt, method)(*question(), bound, budget, **wishes, **more))
+
+        def bdd(budget: Budget) -> Result:
+            result = report(getattr(self._bdd, method)(*question(), budget, **wishes))
+            if method == "ltl" and result.traces and self._hurried:
+                # Whoever gives a bound expects a shortest counterexample, which a fair cycle need not be.
+                budget.learnt(result)
+                with suppress(OutOfTime):
+                    shorter = min(options.depth, len(result.traces[0].steps) - 2)
+                    found = unroll(shorter, budget.part(_SHORTENING_SECONDS)) if shorter >= 0 else result
+                    return found if found.traces else result
+            return result
+
+        def smt(budget: Budget) -> Result:
+            def learnt(answer: Answer) -> None:
+                budget.learnt(report(answer))
+
+            result = unroll(options.depth, budget, learnt=learnt)
+            for bound in _FURTHER_BOUNDS if self._racing and not self._hurried else ():
+                if not result.is_final():
+                    budget.learnt(result)
+                    result = unroll(bound, budget)
+            return result
+
+        if self._racing:
+            return [Attempt(bdd), Attempt(smt, _HEAD_START)]
+        return [Attempt(bdd if options.engine == "bdd" else smt)]
