@@ -24,7 +24,7 @@ from bmc.result import Result
 from bmc.source import MAX_BYTES, Inputs, Source
 
 COUNTEREXAMPLE, CERTIFICATE = "bmc-counterexample", "bmc-certificate"
-VERSIONS = {COUNTEREXAMPLE: 1, CERTIFICATE: 1}
+VERSIONS = {COUNTEREXAMPLE: 2, CERTIFICATE: 1}
 _MAX_BYTES = 8 * MAX_BYTES
 
 
@@ -93,7 +93,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Request, list[Result]]:
         options = Options(**document["options"]).of_kind(kind, document["command"])
     except (InputError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"is damaged: {error}", source.name) from None
-    request = Request(kind, document["command"], Inputs(models, attached), options)
+    from_first_release = (document["format"], document["version"]) == (COUNTEREXAMPLE, 1)
+    request = Request(kind, document["command"], Inputs(models, attached, from_first_release), options)
     stored = document["results"] if document["format"] == CERTIFICATE else [document["result"]]
     return request, list(map(result_from_json, stored))
 

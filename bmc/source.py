@@ -71,6 +71,8 @@ class Inputs:
     models: tuple[Source, ...]
     attached: Mapping[str, Source] = field(default_factory=dict)
     """The files that options name, by the option's field (`attached["spec"]`), and those gathered."""
+    from_first_release: bool = False
+    """Saved by 0.1.0 with a counterexample, which replays only on the model as that release read it."""
 
     @property
     def name(self) -> str:

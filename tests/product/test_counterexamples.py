@@ -99,7 +99,7 @@ def test_a_run_cut_short_does_not_reproduce(kind, tmp_path):
 
 
 def test_a_later_format_asks_for_a_later_release(tmp_path):
-    (tmp_path / "new.json").write_text(json.dumps(json.loads(STORED[0].read_text()) | {"version": 2}))
+    (tmp_path / "new.json").write_text(json.dumps(json.loads(STORED[0].read_text()) | {"version": 3}))
     with pytest.raises(bmc.InputError, match="later release"):
         bmc.replay(tmp_path / "new.json")
 

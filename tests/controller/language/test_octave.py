@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bmc.suite import own_folder
 
 from bmc.controller.language.matlab.script import evaluate_script
 from bmc.source import Source
-from bmc.suite import own_folder
 from encoders.controller import convert
 from encoders.controller.design import StateSpace
 from tests.controller.support import FORMAT, load
