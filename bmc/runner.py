@@ -10,6 +10,7 @@ from typing import Any
 
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError, InternalError
+from bmc.processes.pacing import INTERVAL, Pacer
 from bmc.processes.workers import OUT_OF_TIME, Failure, Worker, wait
 from bmc.report.model import Entry, Heading, Problem
 from bmc.request import Request
@@ -18,6 +19,9 @@ from bmc.task import Plan
 
 # Reading includes importing the solver, which a short timeout meant for a property should not cut off.
 _LEAST_SECONDS_TO_READ = 10.0
+_LEAST_SECONDS_FOR_A_FAULT = 0.3
+_PACED_PART = 0.25
+"""Of a time limit. After it an answer matters more than the processor, and every attempt runs freely."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class _Outline:
 
     property: str
     delays: tuple[float, ...]
+    shares: tuple[float, ...]
+    """Empty if the attempts are not paced."""
     fault: bool
     seconds: float
     patience: float
@@ -44,7 +50,7 @@ class _Outline:
 def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, Entry]]:
     """The entries of the report, each with its task's number. Bad input ends them."""
     name, race = share.request.name, _Race(share)
-    number = -1
+    number, begun, timeout = -1, time.monotonic(), share.request.options.timeout
     try:
         progress(f"{name}: reading")
         read = race.outline()
@@ -55,16 +61,22 @@ def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, En
             return
         facts, tasks = read
         yield number, Heading(name, facts)
-        for number in range(share.part, len(tasks), share.parts):
+        numbers = range(share.part, len(tasks), share.parts)
+        # Reading and the search for faults come out of the properties' time, so the whole keeps to the limit.
+        end = begun + timeout * max(1, sum(not tasks[number].fault for number in numbers))
+        for number in numbers:
             task, start = tasks[number], time.monotonic()
+            least = _LEAST_SECONDS_FOR_A_FAULT if task.fault else timeout / 2
             try:
-                result = race.decide(number, task, progress)
+                result = race.decide(
+                    number, task, min(timeout, task.seconds, max(least, end - start)), progress
+                )
             except InternalError as error:
                 yield number, Problem(name, error)
                 result = _unknown(task.property, "internal error")
             if result.verdict is Verdict.VIOLATED or not task.fault:
-                if share.request.command == "check" and share.request.options.bound is None:
-                    result = _for_all_time(result)
+                if share.request.command == "check":
+                    result = _as_asked(result, share.request.options.bound)
                 yield number, replace(result, model=name, seconds=time.monotonic() - start)
     except (InputError, InternalError) as error:
         yield number, Problem.of(name, error)
@@ -83,13 +95,16 @@ def _unknown(name: str, reason: str) -> Result:
     return Result(name, Verdict.UNKNOWN, Scope.BOUNDED, reason)
 
 
-def _for_all_time(result: Result) -> Result:
-    """A pass for the first steps does not answer a question about all time."""
+def _as_asked(result: Result, bound: int | None) -> Result:
+    """A pass for the first steps does not answer a question about more of them, or about all time."""
     if result.scope is not Scope.BOUNDED or result.verdict not in (Verdict.HOLDS, Verdict.MEASURED):
+        return result
+    if bound is not None and (result.bound is None or result.bound >= bound):
         return result
     extent = "so far" if result.bound is None else f"up to {result.bound}"
     found = f"clear {extent}" if result.verdict is Verdict.HOLDS else f"measured {extent}"
-    summary = f"{found}, but not for all time" + (f": {result.summary}" if result.summary else "")
+    asked = "for all time" if bound is None else f"up to {bound}"
+    summary = f"{found}, but not {asked}" + (f": {result.summary}" if result.summary else "")
     return replace(result, verdict=Verdict.UNKNOWN, summary=summary)
 
 
@@ -101,41 +116,49 @@ class _Race:
         self._options = share.request.options
         self._workers = [Worker.acquire()]
         self._used_by: dict[int, Worker] = {}
+        self._start_up = 0.0
+        self._last_winner = 0
 
     def outline(self) -> tuple[tuple[str, ...], list[_Outline]] | Failure:
         seconds = max(self._options.timeout, _LEAST_SECONDS_TO_READ)
         self._workers[0].start(_outline, self._share, seconds, self._options.memory)
         wait(self._workers)
-        outcome: tuple[tuple[str, ...], list[_Outline]] | Failure = self._workers[0].outcome()
-        return outcome
+        if isinstance(outcome := self._workers[0].outcome(), Failure):
+            return outcome
+        facts, tasks, self._start_up = outcome
+        return facts, tasks
 
-    def decide(self, number: int, task: _Outline, progress: Callable[[str], None]) -> Result:
+    def decide(self, number: int, task: _Outline, seconds: float, progress: Callable[[str], None]) -> Result:
         label = f"{self._share.request.name}: {task.property}"
         progress(label)
-        seconds = min(self._options.timeout, task.seconds)
+        start = time.monotonic()
+        end, unpaced, give_up = start + seconds, start + _PACED_PART * seconds, math.inf
         self._settle()
-        end = time.monotonic() + seconds
-        waiting = list(enumerate(task.delays))
-        running: list[Worker] = []
+        pacer = Pacer(task.shares, self._start_up, self._last_winner) if task.shares[1:] else None
+        waiting, due = list(range(len(task.delays))), start
+        running: dict[int, Worker] = {}
         results: list[Result] = []
         reasons: list[str] = []
-        due, latest, give_up = 0.0, None, math.inf
         while True:
             now = time.monotonic()
-            if waiting and now < end and (now >= due or latest not in running):
-                attempt, _ = waiting.pop(0)
-                running.append(latest := self._lane(attempt))
-                latest.start(_attempt, (self._share, number, attempt), end - now, self._options.memory)
-                due = now + waiting[0][1] if waiting else math.inf
+            for attempt in list(waiting):
+                if pacer:
+                    ready = not running or pacer.is_due(attempt) or now >= unpaced
+                else:
+                    ready = attempt == waiting[0] and (now >= due or attempt - 1 not in running)
+                if ready and (now < end or not attempt):
+                    waiting.remove(attempt)
+                    worker = running[attempt] = self._lane(attempt)
+                    worker.start(_attempt, (self._share, number, attempt), end - now, self._options.memory)
+                    due = now + task.delays[waiting[0]] if waiting and not pacer else math.inf
             if running and now >= give_up:
                 reasons.append("the bound was reached, and without --bound it goes on")
             if not running or now >= give_up:
-                return _best(task.property, results, reasons, seconds)
-            wake = min(due if now < end else math.inf, give_up)
-            wait(running, wake - now, lambda text: progress(f"{label}: {text}" if text else label))
-            for worker in [worker for worker in running if not worker.busy]:
-                running.remove(worker)
-                outcome = worker.outcome()
+                return _best(task.property, results, reasons, min(self._options.timeout, task.seconds))
+            wake = min(due if now < end else math.inf, give_up, now + INTERVAL if pacer else math.inf)
+            wait(running.values(), wake - now, lambda text: progress(f"{label}: {text}" if text else label))
+            for attempt in [attempt for attempt, worker in running.items() if not worker.busy]:
+                outcome = running.pop(attempt).outcome()
                 if isinstance(outcome, Failure):
                     reasons.append(outcome.reason)
                     outcome = outcome.learnt
@@ -143,8 +166,18 @@ class _Race:
                     give_up = min(give_up, time.monotonic() + task.patience)
                 if isinstance(outcome, Result):
                     if outcome.is_final():
+                        self._last_winner = attempt
                         return outcome
                     results.append(outcome)
+            # An attempt with a final answer is only certifying or shortening it, which no other can help.
+            done = [each for each in running.values() if each.learnt is not None and each.learnt.is_final()]
+            if done:
+                waiting, give_up = [], math.inf
+            if done or now >= unpaced or give_up < math.inf:
+                for worker in running.values():
+                    worker.pause(bool(done) and worker is not done[0] and now < end)
+            elif pacer and running:
+                pacer.pace(running)
 
     def release(self) -> None:
         for worker in reversed(self._workers):
@@ -184,6 +217,7 @@ def _best(name: str, results: list[Result], reasons: list[str], seconds: float) 
 # The rest runs in the worker, which keeps the latest model from one job to the next.
 
 _loaded: dict[bytes, tuple[Any, Plan]] = {}
+_first_costs: dict[str, float] = {}
 
 
 def _load(share: Share) -> tuple[Any, Plan]:
@@ -197,12 +231,23 @@ def _load(share: Share) -> tuple[Any, Plan]:
     return _loaded[share.key]
 
 
-def _outline(share: Share, budget: Budget) -> tuple[tuple[str, ...], list[_Outline]]:
+def _outline(share: Share, budget: Budget) -> tuple[tuple[str, ...], list[_Outline], float]:
+    """With the CPU seconds that a new process would need to get as far, imports included."""
+    start = time.process_time()
     plan = _load(share)[1]
-    return tuple(plan.facts), [
-        _Outline(t.property, tuple(a.delay for a in t.attempts), t.fault, t.seconds or math.inf, t.patience)
-        for t in plan.tasks
+    cost = time.process_time() - start
+    tasks = [
+        _Outline(
+            task.property,
+            tuple(attempt.delay for attempt in task.attempts),
+            tuple(attempt.share for attempt in task.attempts if attempt.share),
+            task.fault,
+            task.seconds or math.inf,
+            task.patience,
+        )
+        for task in plan.tasks
     ]
+    return tuple(plan.facts), tasks, max(cost, _first_costs.setdefault(share.request.kind.package, cost))
 
 
 def _attempt(job: tuple[Share, int, int], budget: Budget) -> Result:

@@ -17,7 +17,8 @@ replays its evidence and has its certificate checked; if either fails, that is a
 `edited`, the model is not the one that the result came from: only the run's inputs count, not its recorded
 outputs. Any of these may raise `InputError`.
 
-With no `options.bound` a check is about all time, and the runner makes a bounded pass `unknown`.
+With no `options.bound` a check is about all time. The runner makes a pass `unknown` if it falls short of
+that, or of the bound.
 """
 
 import math
@@ -35,6 +36,8 @@ class Attempt:
     run: Callable[[Budget], Result]
     delay: float = 0.0
     """Seconds for which the attempt before this one runs alone."""
+    share: float | None = None
+    """Of the processor, relative to the other attempts. If all have one, it takes the place of `delay`."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,10 @@ class Task:
     property: str
     attempts: Sequence[Attempt]
     fault: bool = False
-    """Looks for a fault of the model (`coefficients`, `deadlock`) and is reported only if violated."""
+    """Looks for a fault of the model (`coefficients`, `deadlock`), in the time that the properties leave.
+
+    It is reported only if violated.
+    """
     seconds: float | None = None
     """A time limit shorter than the user's."""
     patience: float = math.inf

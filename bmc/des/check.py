@@ -27,8 +27,8 @@ from encoders.des.properties import NO_HIDDEN_DEADLOCK, PROPERTIES, Leak, Pairs
 
 ENGINES = ("auto", "explicit", "bdd", "smt")
 
-_SUBSETS_ALONE = 0.5
-_DIAGRAMS_ALONE = 2.0
+_GAME_SHARE, _LISTING_SHARE = 0.5, 0.2
+"""Of the processor, beside the diagrams. Listing is the last resort, since it wins only on small products."""
 _TABLE = {**PROPERTIES, DEADLOCK: NO_HIDDEN_DEADLOCK}
 
 
@@ -51,14 +51,14 @@ def plan(plant: Plant, options: DesOptions) -> Plan:
         by_states, by_diagrams = partial(explicit.decide, name), partial(symbolic.decide, name)
         if options.engine == "smt":
             # An undecided deadlock would go unreported, so the search stands behind the solver there.
-            by_solver = Attempt(partial(explicit.solve, name))
-            return [by_solver, Attempt(by_states, options.timeout / 2)] if name == DEADLOCK else [by_solver]
+            by_solver = Attempt(partial(explicit.solve, name), share=1)
+            return [by_solver, Attempt(by_states, share=_LISTING_SHARE)] if name == DEADLOCK else [by_solver]
         if options.engine == "explicit" or (options.engine == "auto" and len(plant.components) == 1):
             return [Attempt(by_states)]
-        found = [Attempt(by_diagrams)]
+        found = [Attempt(by_diagrams, share=1)]
         if isinstance(_TABLE[name].search, Leak):
-            found.append(Attempt(partial(symbolic.play, name), _SUBSETS_ALONE))
-        return found if options.engine == "bdd" else [*found, Attempt(by_states, _DIAGRAMS_ALONE)]
+            found.append(Attempt(partial(symbolic.play, name), share=_GAME_SHARE))
+        return found if options.engine == "bdd" else [*found, Attempt(by_states, share=_LISTING_SHARE)]
 
     tasks = [Task(name, attempts(name)) for name in names]
     if "diagnosability" in names:

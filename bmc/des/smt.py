@@ -56,7 +56,7 @@ def solve(plant: Plant, name: str, entry: Property, options: DesOptions, budget:
         if result := _undecided(name, answer):
             budget.learnt(result)
 
-    answer, question = Checker(formula).smt(options.depth, budget, learnt=meanwhile), entry.search
+    answer, question = Checker(formula).smt(options.bound, budget, learnt=meanwhile), entry.search
     if result := _undecided(name, answer):
         return result
     if isinstance(question, Certainty):

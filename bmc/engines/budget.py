@@ -56,8 +56,12 @@ class Budget:
         """Hand over a part of the job's value, which is kept even if the job is stopped later."""
         self._send("finished", part)
 
+    def outlook(self, factor: float) -> None:
+        """Scale this attempt's share of the processor: above 1 if it is converging, below if bogged down."""
+        self._send("outlook", factor)
+
     def progress(self, text: str) -> None:
-        """A few words for the terminal's status line. Cheap enough for a loop."""
+        """A few words for the status line, which also show that a step was made. Cheap enough for a loop."""
         if (now := time.monotonic()) >= self._quiet_until:
             self._quiet_until = now + _PROGRESS_INTERVAL
             self._send("progress", text)

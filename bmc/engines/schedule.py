@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from bmc.engines.budget import Budget, OutOfTime
+from bmc.options import DEFAULT_BOUND, MAX_BOUND
 
 T = TypeVar("T")
 
@@ -72,6 +73,14 @@ def take_turn(contenders: Iterable[Contender], budget: Budget) -> bool:
     finally:
         chosen.charge(time.process_time() - start)
     return True
+
+
+def deepening(bound: int | None) -> Iterator[int]:
+    """The bound or, with none, ever greater ones, for a search that starts afresh for each."""
+    depth = DEFAULT_BOUND if bound is None else bound
+    yield depth
+    while bound is None and depth < MAX_BOUND:
+        yield (depth := min(2 * depth, MAX_BOUND))
 
 
 def finishing(ways: Sequence[Callable[[Budget], T]], budget: Budget) -> Iterator[tuple[int, T]]:

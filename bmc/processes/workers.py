@@ -36,7 +36,7 @@ _MEMORY_INTERVAL = 0.05
 _RETIREMENT = 5.0
 _STACK_BYTES = 2**28 - 2**16  # The most that every platform allows.
 _FRAMES_PER_LEVEL = 20
-_CANCEL, _STOP = b"cancel", b"stop"
+_CANCEL, _STOP, _PAUSE, _RESUME = b"cancel", b"stop", b"pause", b"resume"
 
 # Kept between calls, so that a library user's second check does not import the solver again.
 _idle: list["Worker"] = []
@@ -66,7 +66,12 @@ class Worker:
         self._fork = fork
         theirs.close()
         self.alive, self.busy = True, False
-        self._learnt: Any = None
+        self.learnt: Any = None
+        """The last thing that the job left with `Budget.learnt`."""
+        self.outlook, self.steps = 1.0, 0
+        """What the job last said with `Budget.outlook`, and how often it has reported progress."""
+        self._paused = False
+        self._cpu_before: float | None = None
         self._finished: list[Any] = []
         self._outcome: Any = None
         self._started = self._worked = 0.0
@@ -90,7 +95,8 @@ class Worker:
     ) -> None:
         # A spawned worker lacks the user's script, so a simulator defined there must travel as code.
         job = (pickle if self._fork else import_module("cloudpickle")).dumps((function, item, seconds))
-        self.busy, self._learnt, self._finished, self._megabytes = True, None, [], megabytes
+        self.busy, self.learnt, self._finished, self._megabytes = True, None, [], megabytes
+        self.outlook, self.steps, self._paused, self._cpu_before = 1.0, 0, False, None
         self._started = time.monotonic()
         self._kill_at = self._started + seconds + _GRACE
         self._tell(job)
@@ -99,6 +105,23 @@ class Worker:
         if self.busy:
             self._kill_at = min(self._kill_at, time.monotonic() + _GRACE)
             self._tell(_CANCEL)
+
+    def pause(self, paused: bool) -> None:
+        """A paused job waits the next time that it looks at its budget."""
+        if self.busy and paused != self._paused:
+            self._paused = paused
+            self._tell(_PAUSE if paused else _RESUME)
+
+    def cpu_seconds(self) -> float:
+        """Used by this job. Until this is first asked, it is taken to have had a processor to itself."""
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            used = sum(psutil.Process(self._process.pid).cpu_times()[:4], 0.0)
+            if self._cpu_before is None:
+                self._cpu_before = max(0.0, used - (time.monotonic() - self._started))
+            return float(used - self._cpu_before)
+        return 0.0
 
     def outcome(self) -> Any:
         """The finished job's value or `Failure`. Raises what the job raised."""
@@ -122,7 +145,7 @@ class Worker:
             self._process.kill()
             self._process.join()
             self._pipe.close()
-        self._finish(Failure(reason, self._learnt, self._finished))
+        self._finish(Failure(reason, self.learnt, self._finished))
 
     def _stop(self) -> None:
         self._tell(_STOP)
@@ -149,13 +172,16 @@ class Worker:
             self.kill(f"the job crashed ({signal.strsignal(-code) if code < 0 else f'status {code}'})")
             return
         if tag == "progress":
+            self.steps += 1
             progress(value)
+        elif tag == "outlook":
+            self.outlook = value
         elif tag == "learnt":
-            self._learnt = value
+            self.learnt = value
         elif tag == "finished":
             self._finished.append(value)
         else:
-            self._finish(Failure(value, self._learnt, self._finished) if tag == "failed" else value)
+            self._finish(Failure(value, self.learnt, self._finished) if tag == "failed" else value)
 
     def _enforce_limits(self) -> None:
         if time.monotonic() >= self._kill_at:
@@ -284,24 +310,32 @@ def _serve(pipe: Any, parents_end: Any) -> None:
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)  # Syntax trees and formulas are many small objects that live long.
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    cancelled = threading.Event()
+    cancelled, unpaused = threading.Event(), threading.Event()
+
+    def is_cancelled() -> bool:
+        return (unpaused.is_set() or unpaused.wait()) and cancelled.is_set()
+
     threading.stack_size(_STACK_BYTES)
-    threading.Thread(target=_work, args=(pipe, jobs, cancelled), daemon=True).start()
+    threading.Thread(target=_work, args=(pipe, jobs, is_cancelled), daemon=True).start()
     threading.stack_size(0)
     try:
         while (message := pipe.recv_bytes()) != _STOP:
+            if message == _PAUSE:
+                unpaused.clear()
+                continue
             if message == _CANCEL:
                 cancelled.set()
-            else:
+            elif message != _RESUME:
                 cancelled.clear()
                 jobs.put(message)
+            unpaused.set()
         stop_idle()
     except (EOFError, OSError):
         _kill_descendants(os.getpid())
     os._exit(0)
 
 
-def _work(pipe: Any, jobs: queue.SimpleQueue[bytes], cancelled: threading.Event) -> None:
+def _work(pipe: Any, jobs: queue.SimpleQueue[bytes], cancelled: Callable[[], bool]) -> None:
     lock = threading.Lock()
 
     def send(tag: str, value: object) -> None:
@@ -312,7 +346,7 @@ def _work(pipe: Any, jobs: queue.SimpleQueue[bytes], cancelled: threading.Event)
         job = jobs.get()
         try:
             function, item, seconds = pickle.loads(job)
-            send("done", function(item, Budget(seconds, send, cancelled.is_set)))
+            send("done", function(item, Budget(seconds, send, cancelled)))
         except (InputError, InternalError) as error:
             send("done", error)
         except OutOfTime:

@@ -1,6 +1,7 @@
 """A kind of model whose file says how each attempt behaves, to test the runner apart from any engine.
 
-A line is a task: its name, then its attempts. `hang@0.1` starts after a delay of 0.1 s.
+A line is a task: its name, then its attempts. `hang@0.1` starts after a delay of 0.1 s, and `poll%0.2`
+has that share of the processor.
 """
 
 import ctypes
@@ -35,8 +36,9 @@ def read(inputs, options):
 
 def plan(model, options):
     def attempt(name, word):
+        word, _, share = word.partition("%")
         behaviour, _, delay = word.partition("@")
-        return Attempt(partial(act, name, behaviour), float(delay or 0))
+        return Attempt(partial(act, name, behaviour), float(delay or 0), float(share) if share else None)
 
     return Plan(
         [Task(name, [attempt(name, w) for w in words], name.startswith("fault")) for name, *words in model]

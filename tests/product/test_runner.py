@@ -23,7 +23,7 @@ def test_a_deaf_attempt_is_killed_and_the_next_task_runs():
 
 
 def test_what_was_learnt_outlives_the_timeout():
-    (result,) = run("a learn", timeout=1, bound=9).results
+    (result,) = run("a learn", timeout=1, bound=7).results
     assert (result.verdict, result.scope, result.bound) == (Verdict.HOLDS, Scope.BOUNDED, 7)
     assert "out of time" in result.notes[0]
 
@@ -45,6 +45,18 @@ def test_with_no_bound_a_bounded_pass_is_unknown(behaviour):
     report = run(f"a {behaviour}", timeout=1)
     assert report.status is Status.UNKNOWN and report.results[0].bound == 7
     assert "clear up to 7" in report.results[0].summary
+
+
+def test_a_pass_that_ends_short_of_its_bound_is_unknown():
+    (result,) = run("a bounded", bound=9).results
+    assert result.verdict is Verdict.UNKNOWN and "clear up to 7, but not up to 9" in result.summary
+
+
+@pytest.mark.parametrize(
+    "attempts", ["poll%1 poll%0.5 refute%0.2", "hang%1 refute%0.2", "crash%1 refute%0.01"]
+)
+def test_an_attempt_with_a_small_share_can_decide(attempts):
+    assert verdicts(run(f"a {attempts}\nb prove%1 prove%1", timeout=6)) == ["violated", "holds"]
 
 
 def test_only_a_confirmed_proof_is_certified():

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from bmc.engines.answer import Answer
 from bmc.engines.budget import Budget
 from bmc.engines.hyper.outcome import Outcome
-from bmc.engines.schedule import finishing, first_of
+from bmc.engines.schedule import deepening, finishing, first_of
 from bmc.result import Scope, Verdict
 from encoders.temporal.bounded import Semantics, accepting, bounded_goal
 from encoders.temporal.formula import negation
@@ -51,10 +51,16 @@ class Checker:
         self._alternates = len(formula.blocks) > 1
 
     def smt(
-        self, bound: int, budget: Budget, semantics: Semantics | None = None, learnt: Learnt = _ignore
+        self, bound: int | None, budget: Budget, semantics: Semantics | None = None, learnt: Learnt = _ignore
     ) -> HyperAnswer:
-        if semantics is None:
-            return self._by_smt(bound, learnt, budget)
+        """With no bound it goes deeper until the formula is decided, or depth is not what is lacking."""
+        if semantics is None or bound is None:
+            for depth in deepening(bound):
+                answer = self._by_smt(depth, learnt, budget)
+                if answer.scope is Scope.UNBOUNDED or answer.depth is None:
+                    break
+                learnt(answer)
+            return answer
         semantics = self._effective(semantics)
         value = partial(self._bounded_by_smt, semantics, bound)
         return self._with_value(partial(self._by_smt, bound, _ignore), value, semantics, budget, learnt)
@@ -204,7 +210,7 @@ class Checker:
             verdict = Verdict.HOLDS if self._truth(outcome.won) else Verdict.VIOLATED
             return HyperAnswer(verdict, Scope.UNBOUNDED, outcome.method, runs=runs, dies=outcome.dies)
         if outcome.clear is None:
-            return HyperAnswer(Verdict.UNKNOWN, Scope.BOUNDED, outcome.method)
+            return HyperAnswer(Verdict.UNKNOWN, Scope.BOUNDED, outcome.method, outcome.searched)
         if self._formula.prefix[0].universal:
             return HyperAnswer(Verdict.HOLDS, Scope.BOUNDED, outcome.method, outcome.clear)
         reason = f"no witness was found within {outcome.clear} steps, and none ruled out"

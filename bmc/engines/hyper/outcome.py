@@ -17,3 +17,5 @@ class Outcome:
     """The step at which the last candidate of the second block stops satisfying the matrix."""
     clear: int | None = None
     """If undecided: the outer runs cannot win within so many steps."""
+    searched: int | None = None
+    """If undecided and not clear either: the depth that was searched, where a greater one might decide."""

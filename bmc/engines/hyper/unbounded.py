@@ -50,7 +50,8 @@ class Conclusions:
         """No prefix refutes an eventuality, so such a formula is clear only once no lasso is left to try."""
         if standing.clear is None or not self._has_eventuality:
             return standing
-        return Outcome(None, f"the first {standing.clear} steps decide nothing, but a run that loops might")
+        reason = f"the first {standing.clear} steps decide nothing, but a run that loops might"
+        return Outcome(None, reason, searched=standing.clear)
 
     @cached_property
     def _has_eventuality(self) -> bool:
@@ -65,13 +66,15 @@ class Conclusions:
         if (run := winning_run(formula, against, depth, self._budget)) is not None:
             if all(self._endless[2::2]) and (run := self._continued(run)):
                 return self._won(method, run)
-            return Outcome(None, f"{method} decides it only if the runs found go on fairly for ever")
+            return Outcome(
+                None, f"{method} decides it only if the runs found go on fairly for ever", searched=depth
+            )
         if not all(self._endless[1::2]):
-            return Outcome(None, f"{method} is inconclusive, since a run may deadlock or be unfair")
+            return Outcome(
+                None, f"{method} is inconclusive, since a run may deadlock or be unfair", searched=depth
+            )
         if winning_run(formula, against.dual, depth, self._budget) is None:
             return Outcome(False, method)
-        if depth < self._bound:  # The question that was asked is still open, so this must not pass.
-            return Outcome(None, f"nothing is decided in {depth} of {self._bound} steps")
         return Outcome(None, "unrolling", clear=depth)
 
     def _won(self, method: str, run: Run) -> Outcome:

@@ -19,8 +19,8 @@ from encoders.temporal.bounded import Semantics
 from encoders.temporal.formula import atoms
 from encoders.temporal.hyper import HyperFormula, Trace
 
-_HEAD_START = 0.7
-"""Seconds in which BDDs decide most formulas, so that no second process is started."""
+_RIVAL_SHARE = 0.5
+"""Of the processor, beside the first BDD search, which decides most formulas."""
 _FAULT_SECONDS = 5.0
 
 
@@ -73,12 +73,12 @@ class Engines:
     def attempts(self) -> list[Attempt]:
         if self._options.engine == "smt" or self.infinite:
             return [Attempt(self._smt)]
-        attempts = [Attempt(partial(self._bdd, False))]
+        attempts = [Attempt(partial(self._bdd, False), share=1)]
         if self._options.engine != "bdd":
-            attempts.append(Attempt(self._smt, _HEAD_START))
+            attempts.append(Attempt(self._smt, share=_RIVAL_SHARE))
         if len(self._model.distinct) < len(self._model.prefix):
             # In a process of its own, since in the wrong order a single operation may never end.
-            attempts.append(Attempt(partial(self._bdd, True), _HEAD_START))
+            attempts.append(Attempt(partial(self._bdd, True), share=_RIVAL_SHARE))
         return attempts
 
     @cached_property
@@ -98,7 +98,9 @@ class Engines:
 
     def _smt(self, budget: Budget) -> Result:
         checker, learnt = Checker(self.formula), partial(self._learnt, budget)
-        return self._result(checker.smt(self._options.depth, budget, self._semantics, learnt))
+        # A value under a bounded semantics is for one depth, so the search stops there.
+        bound = self._options.depth if self._semantics else self._options.bound
+        return self._result(checker.smt(bound, budget, self._semantics, learnt))
 
     def _bdd(self, interleave: bool, budget: Budget) -> Result:
         checker, learnt = Checker(self.formula, interleave), partial(self._learnt, budget)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bmc.engines.answer import Answer
 from bmc.engines.budget import Budget, OutOfTime
+from bmc.engines.schedule import deepening
 from bmc.errors import InputError
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
@@ -23,10 +24,8 @@ if TYPE_CHECKING:
     from bmc.engines.bdd.checker import Checker as BddChecker
     from bmc.engines.smt.checker import Checker as SmtChecker
 
-_HEAD_START = 0.5
-"""Seconds in which BDDs decide most small models, so that z3 and a second process are never started."""
-_FURTHER_BOUNDS = (50, 200, 1000)
-"""Unless the user gave a bound, unrolling goes on for as long as the BDDs keep us waiting."""
+_SAT_SHARE = 0.5
+"""Of the processor, beside the BDDs, which decide most models."""
 _INDUCTION_PATIENCE, _BDD_PATIENCE = 1.0, 1.0
 """Seconds, one after the other, to try for a proof once the bound that the user gave has been searched."""
 _SHORTENING_SECONDS = 3.0
@@ -129,13 +128,12 @@ class _Engines:
             def learnt(answer: Answer) -> None:
                 budget.learnt(report(answer))
 
-            result = unroll(options.depth, budget, learnt=learnt)
-            for bound in _FURTHER_BOUNDS if self._racing and not self._hurried else ():
-                if not result.is_final():
-                    budget.learnt(result)
-                    result = unroll(bound, budget)
+            for bound in deepening(options.bound):
+                if (result := unroll(bound, budget, learnt=learnt)).is_final():
+                    break
+                budget.learnt(result)
             return result
 
         if self._racing:
-            return [Attempt(bdd), Attempt(smt, _HEAD_START)]
+            return [Attempt(bdd, share=1), Attempt(smt, share=_SAT_SHARE)]
         return [Attempt(bdd if options.engine == "bdd" else smt)]

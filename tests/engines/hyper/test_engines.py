@@ -63,12 +63,12 @@ def test_verdicts_on_infinite_traces(seed):
             )
 
 
-def test_nothing_holds_before_the_bound_is_covered():
+def test_what_holds_meanwhile_says_how_deep_it_is():
     meanwhile = []
     for seed in range(20):
         formula, _ = random_formula(4000 + seed, 2, faults=False)
         Checker(formula).smt(3, Budget(60), learnt=meanwhile.append)
-    assert {answer.depth for answer in meanwhile if answer.verdict is Verdict.HOLDS} == {3}
+    assert {answer.depth for answer in meanwhile if answer.verdict is Verdict.HOLDS} == {0, 1, 2, 3}
 
 
 def test_an_eventuality_that_a_short_lasso_refutes_does_not_hold_up_to_the_bound():
