@@ -22,7 +22,9 @@ SIZE, SEED, LIMIT = 40, 2027, 20
 def population(folder: Path) -> list[Path]:
     """Some circuits were entered in several years, and count once."""
     known = {path.name for path in (CORPUS / "hardware").glob("*.aig")}
-    named = {path.name: path for year in YEARS for path in (folder / year).glob("*.aig")}
+    named = {
+        path.name: path for year in YEARS for path in (folder / year).glob("*.aig") if not path.is_symlink()
+    }
     return [path for name, path in sorted(named.items()) if name not in known and gates(path) in GATES]
 
 

@@ -36,6 +36,14 @@ def step_goal(system: System, step: Term) -> Goal:
     return Goal(extension.system(), taken.now)
 
 
+def invariant_goal(system: System, term: Term) -> Goal:
+    """The target is where the term fails or, if it reads inputs or next values, the state after."""
+    bad, read = system.env.formula_manager.Not(term), system.env.fvo.get_free_variables(term)
+    return (
+        Goal(system, bad) if read <= {variable.now for variable in system.states} else step_goal(system, bad)
+    )
+
+
 def without_compassion(system: System) -> System:
     """The same fair paths, by justice alone: each request either stops for good or is answered for ever."""
     extension = Extension(system, "quiet")

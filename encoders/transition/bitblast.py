@@ -1,7 +1,7 @@
 """pySMT's Boolean and bit-vector operators as circuits, with SMT-LIB's meaning.
 
 A bit is a BDD, a gate of a SAT problem, or whatever else has the methods of `Bit`. A word is a list of bits,
-the least significant first; a Boolean is a word of one bit.
+the least significant first; a Boolean is a word of one bit, and an array is its cells one after another.
 """
 
 import operator
@@ -10,6 +10,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from pysmt import operators as ops
 
+from encoders.transition.structure import MAX_REGISTER_BITS
 from encoders.transition.system import Term
 
 
@@ -65,6 +66,9 @@ class Circuits(Generic[B]):
             case ops.BV_ROL | ops.BV_ROR:
                 cut = term.bv_rotation_step() * (1 if kind == ops.BV_ROR else -1) % len(args[0])
                 return args[0][cut:] + args[0][:cut]
+            case ops.ARRAY_VALUE if len(args) == 1:
+                if len(args[0]) << min(index := term.array_value_index_type().width, 64) <= MAX_REGISTER_BITS:
+                    return args[0] * (1 << int(index))
         raise NoCircuit(ops.op_to_str(kind))
 
 
@@ -152,6 +156,20 @@ def _shift_right(word: list[B], amount: list[B], fill: B) -> list[B]:
     return word
 
 
+def _select(cells: list[B], index: list[B]) -> list[B]:
+    for bit in reversed(index):
+        half = len(cells) // 2
+        cells = _choose(bit, cells[half:], cells[:half])
+    return cells
+
+
+def _store(cells: list[B], index: list[B], word: list[B]) -> list[B]:
+    hits = [~_zero(index)]
+    for bit in index:
+        hits = [*(hit & ~bit for hit in hits), *(hit & bit for hit in hits)]
+    return [hits[place // len(word)].ite(word[place % len(word)], old) for place, old in enumerate(cells)]
+
+
 _OPERATORS: dict[int, Any] = {
     ops.AND: lambda *args: [fold(operator.and_, [arg[0] for arg in args])],
     ops.OR: lambda *args: [fold(operator.or_, [arg[0] for arg in args])],
@@ -160,6 +178,8 @@ _OPERATORS: dict[int, Any] = {
     ops.IFF: _equal,
     ops.EQUALS: _equal,
     ops.ITE: lambda condition, a, b: _choose(condition[0], a, b),
+    ops.ARRAY_SELECT: _select,
+    ops.ARRAY_STORE: _store,
     ops.BV_COMP: _equal,
     ops.BV_NOT: _invert,
     ops.BV_AND: lambda a, b: list(map(operator.and_, a, b)),

@@ -1,9 +1,11 @@
 """What can be read off a system's terms without building a diagram: its conjuncts, and what each mentions."""
 
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from encoders.transition.system import System, Term, Variable
+
+MAX_REGISTER_BITS = 8192
 
 
 def bottom_up(root: Term, known: Container[Term]) -> Iterator[Term]:
@@ -19,8 +21,18 @@ def bottom_up(root: Term, known: Container[Term]) -> Iterator[Term]:
 
 
 def width(variable: Variable) -> int:
+    """In bits. An array has those of all its cells."""
     kind = variable.now.symbol_type()
+    if kind.is_array_type():
+        return int(kind.elem_type.width << min(kind.index_type.width, 64))
     return 1 if kind.is_bool_type() else int(kind.width)
+
+
+def has_circuit(system: System) -> bool:
+    """Whether its variables are finite, and its arrays small enough to be taken as registers."""
+    arrays = [variable for variable in system.variables if variable.now.symbol_type().is_array_type()]
+    rest = tuple(variable for variable in system.variables if variable not in arrays)
+    return is_finite(replace(system, variables=rest)) and all(width(v) <= MAX_REGISTER_BITS for v in arrays)
 
 
 def is_finite(system: System) -> bool:

@@ -14,8 +14,17 @@ from typing import Any, TypeAlias
 Term: TypeAlias = Any
 """A pySMT `FNode`."""
 
+
+@dataclass(frozen=True)
+class Memory:
+    """The value of an array of words: `cells`, and `default` at every other index."""
+
+    default: int
+    cells: Mapping[int, int]
+
+
 Value: TypeAlias = bool | int | Fraction
-"""A bit-vector's value is its unsigned integer."""
+"""A bit-vector's value is its unsigned integer. Only circuits have arrays, and only they meet a `Memory`."""
 
 Valuation: TypeAlias = Mapping[str, Value]
 

@@ -119,7 +119,7 @@ class Conclusions:
             proposal = fair_lasso(proposers, negation(Formula(Op.OR, tuple(known))), self._limits)
             if proposal.run is None or proposal.run.loop is None:
                 if proposal.proof:
-                    return Outcome(False, f"{len(known)} partners and {proposal.proof}")
+                    return Outcome(False, f"{len(known)} partners and {proposal.proof.method}")
                 return standing
             run = proposal.run
             facing, values = pinned(inner, outer.states, run.steps, proposal.run.loop)
@@ -127,7 +127,7 @@ class Conclusions:
             answer = fair_lasso(facing, substituted(facing, formula.matrix, values), limits)
             if answer.run is None or answer.run.loop is None:
                 if answer.proof:
-                    return self._won(f"a lasso and {answer.proof}", run)
+                    return self._won(f"a lasso and {answer.proof.method}", run)
                 break
             proposers, values = pinned(proposers, inner.states, answer.run.steps, answer.run.loop)
             known.append(substituted(proposers, formula.matrix, values))

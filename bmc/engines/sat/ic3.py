@@ -1,195 +1,242 @@
-"""Property-directed reachability (IC3; Bradley, and Eén, Mishchenko and Brayton), used for proofs only.
+"""IC3, or property-directed reachability (Bradley; Eén, Mishchenko and Brayton).
 
-Frame i is a set of clauses true of every state within i steps. When two neighbouring frames agree they are an
-inductive invariant that excludes the target. On a finite system this ends, with a proof or with the news that
-the target can be reached; the shortest path to it is left to the unrolling.
+Frame i is a set of clauses true of every state within i steps. When two neighbouring frames agree, they are
+an inductive invariant that excludes the target. On a finite system this ends, with that or with a run.
+
+A state to be blocked is first lifted to a cube. A blocked cube is generalised by dropping literals, the least
+active first. Where blocking makes slow progress, the states that stand in the way of a drop are blocked too
+(counterexamples to generalisation, or CTGs; Hassan, Bradley and Somenzi).
 """
 
 import heapq
 import itertools
-from collections import Counter
-from collections.abc import Generator, Iterable, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from bmc.engines.sat.aig import TRUE, Netlist
-from bmc.engines.solvers.sat import Sat
+from bmc.engines.sat.cnf import Step
+from bmc.engines.sat.frames import Cube, Frames, Queries
+from bmc.engines.sat.reduction import Path
+from bmc.engines.solvers.sat import Sat, Work
+from encoders.transition.circuit import TRUE
 
-T = TypeVar("T")
-Work: TypeAlias = Generator[None, None, T]
-"""A computation that yields after each short solver call, so that others can have their turn."""
-Cube: TypeAlias = frozenset[int]
-"""Literals of latches."""
-
-_TEMPORARY_CLAUSES = 500
-"""Each leaves a dead variable behind; after so many, a solver is built afresh."""
-_FAILED_DROPS = 8
-
-
-class _Queries:
-    """A solver that can take a clause for one query alone."""
-
-    def __init__(self, clauses: list[list[int]], variables: int) -> None:
-        self._clauses, self._variables = [[TRUE], *clauses], variables
-        self._rebuild()
-
-    def add(self, clause: list[int]) -> None:
-        self._clauses.append(clause)
-        self.sat.add(clause)
-
-    def solve(self, assumptions: Sequence[int], clause: Sequence[int] | None = None) -> Work[bool]:
-        if clause is not None:
-            if self._switch > self._variables:
-                self.sat.add([-self._switch])
-            if self._switch >= self._variables + _TEMPORARY_CLAUSES:
-                self._rebuild()
-            self._switch += 1
-            self.sat.add([-self._switch, *clause])
-            assumptions = [self._switch, *assumptions]
-        yield
-        while (answer := self.sat.attempt(assumptions)) is None:
-            yield
-        return answer
-
-    def _rebuild(self) -> None:
-        self.sat = Sat("minisat22")
-        self.sat.add_all(self._clauses)
-        self._switch = self._variables
+_FAILED_DROPS = 1000
+"""In a row, after which a cube is taken to be minimal."""
+_CTGS = 3
+_STUBBORN = 10
+"""CTGs are blocked for the predecessors of a cube that has had so many."""
+_GROWTH = 1.01
+"""Of the activity that a literal gains from a new clause, so that recent clauses count for more."""
 
 
-class Pdr:
-    def __init__(self, netlist: Netlist) -> None:
-        self._netlist = netlist
-        self._primed = dict(zip(netlist.latches, netlist.nexts, strict=True))
-        self._primed |= {-latch: -value for latch, value in self._primed.items()}
-        self._forbidden = frozenset(-literal for literal in netlist.init)
-        self._activity: Counter[int] = Counter()
-        self._frames: list[set[Cube]] = [set()]
-        """A cube is filed under the last frame that excludes it."""
-        self._broken = [-literal for literal in (*netlist.invar, *netlist.trans)]
-        exact = [*self._primed.values(), -netlist.target]
-        lifting = netlist.clauses([*self._broken, *exact])
-        self._choices = netlist.choices()
-        self._stepping = netlist.size + 1
-        """Switches the transition on, which a state of the target need not have. Frames' switches follow."""
-        self._lifter = _Queries(lifting, netlist.size)
-        facts = [[literal] for literal in (*netlist.init, *netlist.invar)]
-        self._starts = _Queries(
-            [*netlist.init_clauses, *netlist.clauses(netlist.invar), *facts], netlist.size
-        )
-        self._solver = self._load()
+@dataclass
+class _Obligation:
+    """With these inputs, every state of the cube steps into the successor's cube, or else is the target."""
+
+    cube: Cube
+    inputs: list[int]
+    successor: "_Obligation | None"
+    predecessors: int = 0
+
+
+class Ic3:
+    def __init__(self, step: Step) -> None:
+        self.invariant: list[list[int]] = []
+        """Its clauses, once the target is shown to be out of reach."""
+        self._step, self._frames = step, Frames(step)
+        self._primed = [0, TRUE, *step.nexts, *(-value for value in reversed(step.nexts)), -TRUE]
+        self._activity = [0.0] * len(self._primed)
+        self._gain = 1.0
+        self._resets = frozenset(step.circuit.resets.values())
+        self._forbidden = frozenset(-literal for literal in self._resets)
+        self._starts: Sat | None = None
+        if step.circuit.conditions or step.domain:
+            self._starts = Queries(*step.start(step.inputs.stop)).sat
+        # States outside the domain do not exist, so a cube need not leave them out.
+        self._unmet = [-literal for literal in {*step.invar} - {*step.domain}]
+        self._stuck = [*self._unmet, *(-literal for literal in (*step.trans, *step.next_domain))]
+        self._lifter: Queries | None = None
+        self._obstacles: dict[Cube, tuple[Cube, int]] = {}
+        """For a cube, a state that kept it from the next frame, and the length of the log at that time."""
+        self._last: Sat
+        """The solver of the latest query about a frame."""
 
     @property
-    def depth(self) -> int:
-        return len(self._frames) - 1
+    def clear(self) -> int:
+        """No run to the target has fewer transitions."""
+        return self._frames.depth
 
-    def run(self) -> Work[bool]:
-        """Whether the target can be reached."""
-        netlist = self._netlist
+    def run(self) -> Work[Path | None]:
+        """A run to the target, or None if there is none."""
+        frames, target = self._frames, self._step.target
         while True:
-            while (yield from self._solver.solve([self._switch(self.depth), netlist.target])):
-                cube = yield from self._lift([-netlist.target, *(-literal for literal in netlist.invar)])
-                if not (yield from self._block(cube)):
-                    return True
-            self._frames.append(set())
-            self._solver = self._load()
-            for level in range(1, self.depth):
-                for cube in sorted(self._frames[level], key=len):
-                    if cube in self._frames[level] and not (yield from self._entered(cube, level + 1)):
-                        self._exclude(cube, level + 1)
-                if not self._frames[level]:
-                    return False
+            while (yield from self._ask(frames.depth, [target])):
+                state, inputs = self._solution()
+                cube = yield from self._lift(state, inputs, [-target, *self._unmet])
+                if first := (yield from self._block(_Obligation(cube, inputs, None))):
+                    return self._path(first)
+            frames.extend()
+            for level in range(1, frames.depth):
+                yield from self._propagate(level)
+                if not frames.cubes[level]:
+                    self.invariant = [[-literal for literal in cube] for cube in frames.beyond(level)]
+                    return None
 
-    def _load(self) -> _Queries:
-        """Afresh, which drops the clauses that stronger ones have replaced."""
-        netlist = self._netlist
-        clauses = [*netlist.frame_clauses, *netlist.init_clauses, *([literal] for literal in netlist.invar)]
-        clauses += [[-self._stepping, literal] for literal in netlist.trans]
-        clauses += [[-self._switch(0), literal] for literal in netlist.init]
-        for level, cubes in enumerate(self._frames):
-            clauses += [[-self._switch(level), *(-literal for literal in cube)] for cube in cubes]
-            if 0 < level < self.depth:
-                clauses.append([-self._switch(level), self._switch(level + 1)])
-        return _Queries(clauses, self._switch(self.depth))
-
-    def _switch(self, level: int) -> int:
-        return self._stepping + 1 + level
-
-    def _block(self, bad: Cube) -> Work[bool]:
-        """Exclude the cube from the last frame, unless an initial state leads to it."""
-        arrival = itertools.count(step=-1)
-        queue = [(self.depth, next(arrival), bad)]
-        if (yield from self._is_initial(bad)):
-            return False
+    def _block(self, bad: _Obligation) -> Work[_Obligation | None]:
+        """Exclude the cube from the last frame, or give the first step of a run to it."""
+        if (yield from self._is_initial(bad.cube)):
+            return bad
+        frames, arrival = self._frames, itertools.count(step=-1)
+        queue = [(frames.depth, next(arrival), bad)]
         while queue:
-            level, _, cube = queue[0]
-            if any(known <= cube for cubes in self._frames[level:] for known in cubes):
-                heapq.heappop(queue)
-            elif (yield from self._entered(cube, level)):
-                before = yield from self._lift([*self._broken, *(-self._primed[bit] for bit in cube)])
-                if level == 1 or (yield from self._is_initial(before)):
-                    return False
-                heapq.heappush(queue, (level - 1, next(arrival), before))
+            level, _, obligation = queue[0]
+            cube = obligation.cube
+            if not any(map(cube.issuperset, frames.beyond(level))):
+                if (yield from self._entered(cube, level)):
+                    state, inputs = self._solution()
+                    before = _Obligation((yield from self._before(state, inputs, cube)), inputs, obligation)
+                    if (yield from self._is_initial(before.cube)):
+                        return before
+                    obligation.predecessors += 1
+                    heapq.heappush(queue, (level - 1, next(arrival), before))
+                    continue
+                successor = obligation.successor
+                stubborn = (successor.predecessors if successor else 0) >= _STUBBORN
+                level = yield from self._learn(cube, level, ctgs=stubborn)
+            heapq.heappop(queue)
+            if level < frames.depth:
+                heapq.heappush(queue, (level + 1, next(arrival), obligation))
+        return None
+
+    def _learn(self, cube: Cube, level: int, ctgs: bool) -> Work[int]:
+        """Exclude a cube that the last query blocked, widened, from as many frames as can be; their last."""
+        cube = yield from self._generalise((yield from self._needed(cube)), level, ctgs)
+        obstacle = None
+        while level < self._frames.depth:
+            if (yield from self._entered(cube, level + 1)):
+                obstacle = frozenset(self._solution()[0]), len(self._frames.log)
+                break
+            cube, level = (yield from self._needed(cube)), level + 1
+        self._frames.exclude(cube, level)
+        if obstacle:
+            self._obstacles[cube] = obstacle
+        self._bump(cube)
+        return level
+
+    def _generalise(self, cube: Cube, level: int, ctgs: bool) -> Work[Cube]:
+        order = self._ranked(cube)[::-1]
+        if level > 1 and (parents := list(filter(cube.issuperset, self._frames.cubes[level - 1]))):
+            # Ending at a cube of the frame before moves that one up, which is what brings frames to agree.
+            order.sort(key=min(parents, key=len).__contains__)
+        needed, failures = set[int](), 0
+        for literal in order:
+            if literal not in cube or len(cube) == 1:
+                continue
+            if smaller := (yield from self._down(cube - {literal}, level, needed, ctgs)):
+                cube, failures = smaller, 0
+            elif (failures := failures + 1) >= _FAILED_DROPS:
+                break
             else:
-                heapq.heappop(queue)
-                general = yield from self._generalise(cube, level)
-                while level < self.depth and not (yield from self._entered(general, level + 1)):
-                    level += 1
-                self._activity.update(general)
-                self._exclude(general, level)
-                if level < self.depth:
-                    heapq.heappush(queue, (level + 1, next(arrival), cube))
-        return True
+                needed.add(literal)
+        return cube
+
+    def _down(self, cube: Cube, level: int, needed: set[int], ctgs: bool) -> Work[Cube | None]:
+        """A part of the cube's literals, with all the needed ones, that cannot be entered."""
+        blocked = 0
+        while not (yield from self._is_initial(cube)):
+            if not (yield from self._entered(cube, level)):
+                return (yield from self._needed(cube))
+            if not ctgs:
+                break
+            state, inputs = self._solution()
+            joined = cube.intersection(state)
+            if not needed.isdisjoint(cube - joined):
+                break
+            if blocked < _CTGS and level > 1:
+                ctg = yield from self._before(state, inputs, cube)
+                if not (yield from self._is_initial(ctg)) and not (yield from self._entered(ctg, level - 1)):
+                    yield from self._learn(ctg, level - 1, ctgs=False)
+                    blocked += 1
+                    continue
+            cube, blocked = joined, 0
+        return None
+
+    def _propagate(self, level: int) -> Work[None]:
+        frames, obstacles = self._frames, self._obstacles
+        for cube in sorted(frames.cubes[level], key=len):
+            if cube not in frames.cubes[level]:
+                continue
+            state, seen = obstacles.pop(cube, (None, 0))
+            if state is not None and not any(at >= level and new <= state for at, new in frames.log[seen:]):
+                obstacles[cube] = state, len(frames.log)
+            elif (yield from self._entered(cube, level + 1)):
+                obstacles[cube] = frozenset(self._solution()[0]), len(frames.log)
+            else:
+                smaller = yield from self._needed(cube)
+                frames.exclude(smaller, level + 1, known=level if smaller == cube else 0)
+                frames.cubes[level].discard(cube)
+
+    def _ask(self, level: int, assumptions: list[int], clause: list[int] | None = None) -> Work[bool]:
+        solver, switch = self._frames.solver(level)
+        self._last = solver.sat
+        return solver.solve([switch, *assumptions], clause)
 
     def _entered(self, cube: Cube, level: int) -> Work[bool]:
         """Whether a step leads into the cube from a state outside it in the frame before."""
-        after = [self._primed[literal] for literal in self._ranked(cube)]
-        assumptions = [self._switch(level - 1), self._stepping, *after]
-        return (yield from self._solver.solve(assumptions, [-literal for literal in cube]))
+        after = map(self._primed.__getitem__, self._ranked(cube))
+        return self._ask(level - 1, [self._frames.stepping, *after], [-literal for literal in cube])
 
-    def _generalise(self, cube: Cube, level: int) -> Work[Cube]:
-        """A larger set that cannot be entered either. The last query showed that this cube cannot."""
-        cube = yield from self._needed(cube)
-        failures = 0
-        for literal in reversed(self._ranked(cube)):
-            if literal not in cube:
-                continue
-            smaller = cube - {literal}
-            if (yield from self._is_initial(smaller)):
-                continue
-            if not (yield from self._entered(smaller, level)):
-                cube, failures = (yield from self._needed(smaller)), 0
-            elif (failures := failures + 1) >= _FAILED_DROPS:
-                break
-        return cube
+    def _solution(self) -> tuple[list[int], list[int]]:
+        """The state and the inputs that the last query found."""
+        literals, inputs = self._last.literals(), self._step.inputs
+        return literals[TRUE : inputs.start - 1], literals[inputs.start - 1 : inputs.stop - 1]
 
     def _needed(self, cube: Cube) -> Work[Cube]:
         """The literals that the last refutation used, and enough others to keep initial states out."""
-        core = self._solver.sat.core()
-        needed = frozenset(literal for literal in cube if self._primed[literal] in core)
+        core, primed = self._last.core(), self._primed
+        needed = frozenset([literal for literal in cube if primed[literal] in core])
         if not (yield from self._is_initial(needed)):
             return needed
-        if clashing := self._ranked(cube & self._forbidden):
-            return needed | {clashing[0]}
-        yield from self._starts.solve(list(cube))
-        return needed | (cube & self._starts.sat.core())
+        if clashing := cube & self._forbidden:
+            return needed | {max(clashing, key=self._activity.__getitem__)}
+        assert self._starts
+        yield from self._starts.search(list(cube))
+        return needed | (cube & self._starts.core())
 
-    def _lift(self, failure: list[int]) -> Work[Cube]:
-        """Widen the state just found to a cube all of whose states make each literal of `failure` false."""
-        true = self._solver.sat.model()
-        choices = [leaf if true(leaf) else -leaf for leaf in self._choices]
-        state = self._ranked(leaf if true(leaf) else -leaf for leaf in self._netlist.latches)
-        yield from self._lifter.solve([*choices, *state], failure)
+    def _before(self, state: list[int], inputs: list[int], cube: Cube) -> Work[Cube]:
+        return self._lift(state, inputs, [*self._stuck, *(-self._primed[literal] for literal in cube)])
+
+    def _lift(self, state: list[int], inputs: list[int], failure: list[int]) -> Work[Cube]:
+        """Widen a state to a cube all of whose states, with these inputs, make each of `failure` false."""
+        step = self._step
+        if self._lifter is None or self._lifter.worn:
+            self._lifter = Queries([*step.clauses, *([literal] for literal in step.domain)], step.size)
+        yield from self._lifter.solve(inputs + self._ranked(state), failure)
         return frozenset(self._lifter.sat.core().intersection(state))
 
     def _is_initial(self, cube: Cube) -> Work[bool]:
-        return self._forbidden.isdisjoint(cube) and (yield from self._starts.solve(list(cube)))
+        if not self._forbidden.isdisjoint(cube):
+            return False
+        return self._starts is None or (yield from self._starts.search(list(cube)))
 
-    def _exclude(self, cube: Cube, level: int) -> None:
-        for cubes in self._frames[1 : level + 1]:
-            cubes -= {known for known in cubes if cube <= known}
-        self._frames[level].add(cube)
-        self._solver.add([-self._switch(level), *(-literal for literal in cube)])
+    def _path(self, first: _Obligation) -> Path:
+        """Its cube has just been found to hold an initial state."""
+        latches = self._step.latches
+        state = (
+            self._starts.literals()[TRUE : latches.stop - 1] if self._starts else first.cube | self._resets
+        )
+        path, obligation = [[*state, *first.inputs]], first.successor
+        while obligation:
+            path.append(obligation.inputs)
+            obligation = obligation.successor
+        return path
+
+    def _bump(self, cube: Cube) -> None:
+        for literal in cube:
+            self._activity[literal] = self._activity[-literal] = self._activity[literal] + self._gain
+        self._gain *= _GROWTH
+        if self._gain > 1e100:
+            self._activity, self._gain = [value / self._gain for value in self._activity], 1.0
 
     def _ranked(self, literals: Iterable[int]) -> list[int]:
-        """Those that earlier clauses needed come first."""
+        """Those that recent clauses needed come first."""
         return sorted(literals, key=self._activity.__getitem__, reverse=True)

@@ -1,58 +1,60 @@
-"""Unrolling a finite system into an incremental SAT solver."""
+"""Unrolling a circuit into an incremental SAT solver."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from operator import itemgetter
 
 from bmc.engines.budget import Budget
-from bmc.engines.sat.aig import TRUE, Netlist
+from bmc.engines.sat.cnf import Step
+from bmc.engines.sat.reduction import Reduction
 from bmc.engines.solvers.sat import Sat
-from encoders.transition.system import Valuation, Value
+from encoders.transition.circuit import TRUE
+from encoders.transition.system import Valuation
 
 
 class ClauseUnrolling:
-    """Each step has a table from the netlist's literals to the solver's; negations count from its end."""
+    """Each step has a table from the literals of `Step` to the solver's."""
 
-    def __init__(self, netlist: Netlist, initial: bool) -> None:
-        self._netlist = netlist
-        self._solver = Sat("cadical153")
-        self._solver.add([TRUE])
-        self._variables = TRUE
-        self._templates = [itemgetter(*clause) for clause in netlist.frame_clauses]
-        self._tables: list[list[int]] = []
-        table = self._add_state(self._fresh(len(netlist.latches)), netlist.size)
+    def __init__(self, reduction: Reduction, step: Step, initial: bool) -> None:
+        self._reduction, self._step = reduction, step
+        self._solver = Sat("cadical")
+        self._templates = [itemgetter(*clause) for clause in step.clauses if len(clause) > 1]
+        self._units = [*(clause[0] for clause in step.clauses if len(clause) == 1), *step.invar]
+        self._variables = step.latches.stop - 1
+        self._leaves: list[list[int]] = []
+        self._add_state(step.latches)
         if initial:
-            self._solver.add_all([table[literal] for literal in clause] for clause in netlist.init_clauses)
-            self._solver.add_all([table[literal]] for literal in netlist.init)
+            # The first step has the numbers of `Step`.
+            clauses, self._variables = step.start(self._variables + 1)
+            self._solver.add_all(clauses)
 
     @property
     def depth(self) -> int:
-        return len(self._tables) - 1
+        return len(self._leaves) - 1
+
+    @property
+    def size(self) -> int:
+        return len(self._leaves) * (len(self._templates) + self._step.size)
 
     def extend(self) -> None:
-        netlist, table = self._netlist, self._tables[-1]
-        self._solver.add_all([table[literal]] for literal in (-netlist.target, *netlist.trans))
-        self._add_state([table[literal] for literal in netlist.nexts], netlist.frame_size)
+        step, table = self._step, self._table
+        self._solver.add_all([table[literal]] for literal in (-step.target, *step.trans))
+        self._add_state([table[literal] for literal in step.nexts])
 
-    def reaches(self, budget: Budget, seconds: float) -> bool | None:
-        return self._solver.solve([self._tables[-1][self._netlist.target]], budget, seconds)
+    def reaches(self, budget: Budget) -> bool:
+        return self._solver.solve([self._table[self._step.target]], budget)
 
-    def steps(self) -> list[Valuation]:
-        true, system, words = self._solver.model(), self._netlist.system, self._netlist.words
-        steps: list[Valuation] = []
-        for table in self._tables:
-            step: dict[str, Value] = {}
-            for variable in system.states if table is self._tables[-1] else system.variables:
-                value = sum(true(table[bit]) << place for place, bit in enumerate(words[variable.name]))
-                step[variable.name] = bool(value) if variable.now.symbol_type().is_bool_type() else value
-            steps.append(step)
-        return steps
+    def steps(self) -> Sequence[Valuation]:
+        true, step = self._solver.model(), self._step
+        path = [[leaf for leaf in step.inputs if true(table[leaf])] for table in self._leaves]
+        path[0] += filter(true, step.latches)
+        return self._reduction.steps(path)
 
     def states(self) -> list[Hashable]:
-        true = self._solver.model()
-        return [tuple(true(table[latch]) for latch in self._netlist.latches) for table in self._tables]
+        true, latches = self._solver.model(), self._step.latches
+        return [tuple(map(true, table[latches.start : latches.stop])) for table in self._leaves]
 
     def separate(self, first: int, second: int) -> None:
-        pairs = [(self._tables[first][n], self._tables[second][n]) for n in self._netlist.latches]
+        pairs = [(self._leaves[first][n], self._leaves[second][n]) for n in self._step.latches]
         differ = self._fresh(len(pairs))
         for literal, (a, b) in zip(differ, pairs, strict=True):
             self._solver.add_all(([-literal, a, b], [-literal, -a, -b]))
@@ -62,11 +64,11 @@ class ClauseUnrolling:
         self._variables += count
         return range(self._variables - count + 1, self._variables + 1)
 
-    def _add_state(self, latches: Iterable[int], size: int) -> list[int]:
+    def _add_state(self, latches: Iterable[int]) -> None:
         table = [0, TRUE, *latches]
-        table += self._fresh(size + 1 - len(table))
+        table += self._fresh(self._step.size + 1 - len(table))
         table += [-literal for literal in table[:0:-1]]
-        self._tables.append(table)
-        self._solver.add_all(template(table) for template in self._templates)
-        self._solver.add_all([table[literal]] for literal in self._netlist.invar)
-        return table
+        self._table = table
+        self._leaves.append(table[: self._step.inputs.stop])
+        self._solver.add_all([table[literal]] for literal in self._units)
+        self._solver.add_all([template(table) for template in self._templates])

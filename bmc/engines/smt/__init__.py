@@ -1,7 +1,6 @@
-"""Model checking by unrolling into a solver.
+"""Model checking of a `System` by unrolling into a solver.
 
-`checker` answers questions about a `System`. Each becomes "can this state be reached?", which `search`
-decides by bounded unrolling, k-induction and `pdr`. Systems of Booleans and bit-vectors are turned into
-clauses once (`netlist`, `clauses`) for a SAT solver; those with integers or reals are unrolled inside z3
-(`theories`).
+`checker` answers the questions. Each becomes "can this state be reached?", for which `search` takes the
+engines of `bmc.engines.sat` if the system has only Booleans, bit-vectors and small arrays. Any other is
+unrolled inside z3 (`theories`), and proved by k-induction or `spacer`.
 """

@@ -1,7 +1,8 @@
 """Invariants, LTL, CTL and deadlocks of one system, finite or not, by unrolling and induction.
 
-A violation and a proof are for all time. Otherwise an invariant or an LTL formula holds up to the bound, and
-a CTL formula, of which a bound alone says nothing, is unknown.
+A violation and a proof are for all time. Otherwise an invariant or an LTL formula holds up to some depth, and
+a CTL formula, of which a bound alone says nothing, is unknown. With no bound, a search goes on until it has
+an answer, the budget ends, or every method has given up.
 """
 
 import math
@@ -11,17 +12,20 @@ from typing import TypeAlias
 
 from bmc.engines.answer import Answer, Run
 from bmc.engines.budget import Budget
+from bmc.engines.schedule import deepening
 from bmc.engines.smt.ltl import Finding, Limits, fair_lasso, reach, satisfy
+from bmc.engines.unrolling import Methods
 from bmc.result import Scope, Verdict
 from encoders.temporal.formula import Formula, Op, negation, normal_form
 from encoders.temporal.ltl_automaton import Promises
-from encoders.temporal.reachability import step_goal
+from encoders.temporal.reachability import invariant_goal
 from encoders.transition.system import System, Term
 
 Learnt: TypeAlias = Callable[[Answer], None]
-"""Told of the answer that stands so far, each time the depth grows."""
+"""Told of the answer that stands so far, as the depth grows."""
 
 _BRANCHING = "bounded semantics of CTL"
+_TOTAL = Answer(Verdict.HOLDS, Scope.UNBOUNDED, "a successor for every state")
 
 
 def _ignore(_: Answer) -> None:
@@ -29,39 +33,102 @@ def _ignore(_: Answer) -> None:
 
 
 class Checker:
-    """Each method may raise `OutOfTime`. `patience` is the seconds left for a proof after the bound."""
+    """Each method may raise `OutOfTime`. Only invariants and LTL can be left to IC3 alone."""
 
-    def __init__(self, system: System, patience: float = math.inf) -> None:
-        self._system, self._patience = system, patience
+    def __init__(
+        self, system: System, patience: float = math.inf, methods: Methods = "all", abc: str | None = None
+    ) -> None:
+        """`patience` is the seconds left for a proof after the bound. `abc` is from `sat.abc.find_abc`."""
+        self._system, self._patience, self._methods, self._abc = system, patience, methods, abc
         self._deadlock_free: dict[int, bool] = {}
 
-    def invariant(self, term: Term, bound: int, budget: Budget, learnt: Learnt = _ignore) -> Answer:
+    def invariant(self, term: Term, bound: int | None, budget: Budget, learnt: Learnt = _ignore) -> Answer:
         """A term that mentions inputs or next values is judged on each step out of a reachable state."""
-        system = self._system
-        bad, read = system.env.formula_manager.Not(term), system.env.fvo.get_free_variables(term)
-        if read <= {variable.now for variable in system.states}:
-            return self._answer(reach(system, bad, self._limits(bound, budget, learnt)), bound)
-        goal = step_goal(system, bad)
-        found = reach(goal.system, goal.target, self._limits(bound, budget, learnt, extra=1), clear=1)
-        if found.run and read.isdisjoint(variable.next for variable in system.states):
-            found = Finding(Run(found.run.steps[:-1]))
-        return self._answer(found, bound)
+        system, goal = self._system, invariant_goal(self._system, term)
+        extra = int(goal.system is not system)
 
-    def ltl(self, formula: Formula[Term], bound: int, budget: Budget, learnt: Learnt = _ignore) -> Answer:
+        def find(limits: Limits) -> Finding:
+            found, read = (
+                reach(goal.system, goal.target, limits, extra),
+                system.env.fvo.get_free_variables(term),
+            )
+            if extra and found.run and read.isdisjoint(variable.next for variable in system.states):
+                return Finding(Run(found.run.steps[:-1]))
+            return found
+
+        return self._answer(find, bound, budget, learnt, extra)
+
+    def ltl(
+        self, formula: Formula[Term], bound: int | None, budget: Budget, learnt: Learnt = _ignore
+    ) -> Answer:
         """The counterexample is a fair lasso, or a finite run where there is no fairness and no deadlock."""
         promises = Promises(self._system, normal_form(negation(formula)))
-        limits = self._limits(bound, budget, learnt)
-        return self._answer(satisfy(promises, limits, lambda: self.is_endless(bound, budget)), bound)
+
+        def find(limits: Limits) -> Finding:
+            return satisfy(promises, limits, lambda: self.is_endless(limits.depth, budget))
+
+        return self._answer(find, bound, budget, learnt)
+
+    def no_fair_path(self, bound: int | None, budget: Budget, learnt: Learnt = _ignore) -> Answer:
+        """The LTL formula FALSE, with a shortest fair lasso for its counterexample."""
+        return self._answer(
+            lambda each: fair_lasso(self._system, Formula(Op.TRUE), each), bound, budget, learnt
+        )
 
     def ctl(
         self,
         formula: Formula[Term],
-        bound: int,
+        bound: int | None,
         budget: Budget,
         learnt: Learnt = _ignore,
         witness: bool = False,
     ) -> Answer:
         """Compassion is ignored, as in NuSMV. With `witness`, a proof has a tree too, if runs show it."""
+        return _deepening(lambda depth: self._ctl(formula, depth, budget, learnt, witness), bound, learnt)
+
+    def deadlock(self, bound: int | None, budget: Budget, learnt: Learnt = _ignore) -> Answer:
+        """Violated, with a run, if a state with no successor is reachable."""
+        if self._system.total:
+            return _TOTAL
+        from bmc.engines.smt.deadlock import find_deadlock
+
+        answer = self._answer(lambda limits: find_deadlock(self._system, limits), bound, budget, learnt)
+        return replace(answer, certificate=None)  # It would be about the moves that were guessed.
+
+    def consistency(self, bound: int | None, budget: Budget, learnt: Learnt = _ignore) -> Answer:
+        """Violated if there is "no initial state" or "no fair path", which is then the answer's method."""
+        system = self._system
+        start = reach(replace(system, trans=()), system.env.formula_manager.TRUE(), Limits(0, budget, 0))
+        if start.run is None and start.doubt is None:
+            return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, "no initial state")
+        if start.run and system.total and not system.has_fairness:
+            return _TOTAL
+
+        def within(depth: int) -> Answer:
+            limits = replace(Limits(depth, budget).stretched(system), patience=self._patience)
+            paths = fair_lasso(system, Formula(Op.TRUE), limits)
+            if paths.run or (start.run and not paths.proof and self.is_endless(depth, budget)):
+                return Answer(Verdict.HOLDS, Scope.UNBOUNDED, "a fair path")
+            if paths.proof:
+                return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, "no fair path")
+            return Answer(Verdict.UNKNOWN, Scope.BOUNDED, "no fair path was found, and none ruled out", depth)
+
+        return _deepening(within, bound, learnt)
+
+    def is_endless(self, bound: int, budget: Budget) -> bool:
+        """Whether it can be shown that every finite run goes on to a fair path."""
+        return not self._system.has_fairness and self._is_deadlock_free(bound, budget)
+
+    def _is_deadlock_free(self, bound: int, budget: Budget) -> bool:
+        if bound not in self._deadlock_free:
+            self._deadlock_free[bound] = (
+                Checker(self._system, self._patience).deadlock(bound, budget).is_proof
+            )
+        return self._deadlock_free[bound]
+
+    def _ctl(
+        self, formula: Formula[Term], bound: int, budget: Budget, learnt: Learnt, witness: bool
+    ) -> Answer:
         from bmc.engines.smt.ctl import Branching
 
         def endless() -> bool:
@@ -79,55 +146,37 @@ class Checker:
         reason = f"paths of up to {bound} steps neither refute nor prove it"
         return Answer(Verdict.UNKNOWN, Scope.BOUNDED, reason, bound)
 
-    def deadlock(self, bound: int, budget: Budget, learnt: Learnt = _ignore) -> Answer:
-        """Violated, with a shortest run, if a state with no successor is reachable."""
-        if self._system.total:
-            return Answer(Verdict.HOLDS, Scope.UNBOUNDED, "a successor for every state")
-        from bmc.engines.smt.deadlock import find_deadlock
+    def _answer(
+        self,
+        find: Callable[[Limits], Finding],
+        bound: int | None,
+        budget: Budget,
+        learnt: Learnt,
+        extra: int = 0,
+    ) -> Answer:
+        """The runs that `find` looks for have `extra` transitions more than those that the bound counts."""
+        standing = Answer(Verdict.UNKNOWN, Scope.BOUNDED, "no method decides it")
 
-        return self._answer(find_deadlock(self._system, self._limits(bound, budget, learnt)), bound)
-
-    def consistency(self, bound: int, budget: Budget, learnt: Learnt = _ignore) -> Answer:
-        """Violated if there is "no initial state" or "no fair path", which is then the answer's method."""
-        system = self._system
-        start = reach(replace(system, trans=()), system.env.formula_manager.TRUE(), Limits(0, budget, 0))
-        if start.run is None and start.doubt is None:
-            return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, "no initial state")
-        if start.run and system.total and not system.has_fairness:
-            return Answer(Verdict.HOLDS, Scope.UNBOUNDED, "a successor for every state")
-        limits = replace(Limits(bound, budget).stretched(system), patience=self._patience)
-        paths = fair_lasso(system, Formula(Op.TRUE), limits)
-        if paths.run or (start.run and not paths.proof and self.is_endless(bound, budget)):
-            return Answer(Verdict.HOLDS, Scope.UNBOUNDED, "a fair path")
-        if paths.proof:
-            return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, "no fair path")
-        return Answer(Verdict.UNKNOWN, Scope.BOUNDED, "no fair path was found, and none ruled out", bound)
-
-    def is_endless(self, bound: int, budget: Budget) -> bool:
-        """Whether it can be shown that every finite run goes on to a fair path."""
-        return not self._system.has_fairness and self._is_deadlock_free(bound, budget)
-
-    def _is_deadlock_free(self, bound: int, budget: Budget) -> bool:
-        if bound not in self._deadlock_free:
-            self._deadlock_free[bound] = self.deadlock(bound, budget).is_proof
-        return self._deadlock_free[bound]
-
-    def _limits(self, bound: int, budget: Budget, learnt: Learnt, extra: int = 0) -> Limits:
         def cleared(steps: int) -> None:
-            # Short of the bound, the question that was asked is still open.
-            depth = steps - extra
-            short = Answer(Verdict.UNKNOWN, Scope.BOUNDED, f"no violation in {depth} of {bound} steps", depth)
-            learnt(short if depth < bound else _clear_to(bound))
+            nonlocal standing
+            learnt(standing := Answer(Verdict.HOLDS, Scope.BOUNDED, "unrolling", steps - extra))
 
-        return Limits(bound + extra, budget, self._patience, cleared)
-
-    def _answer(self, found: Finding, bound: int) -> Answer:
+        longest = None if bound is None else bound + extra
+        found = find(Limits(longest, budget, self._patience, cleared, self._methods, self._abc))
         if found.run:
-            return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, "unrolling", runs=(found.run.of(self._system),))
+            method = "IC3" if self._methods == "ic3" else "unrolling"
+            return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, method, runs=(found.run.of(self._system),))
         if found.proof:
-            return Answer(Verdict.HOLDS, Scope.UNBOUNDED, found.proof)
-        return Answer(Verdict.UNKNOWN, Scope.BOUNDED, found.doubt, bound) if found.doubt else _clear_to(bound)
+            return Answer(
+                Verdict.HOLDS, Scope.UNBOUNDED, found.proof.method, certificate=found.proof.certificate
+            )
+        return Answer(Verdict.UNKNOWN, Scope.BOUNDED, found.doubt, bound) if found.doubt else standing
 
 
-def _clear_to(depth: int) -> Answer:
-    return Answer(Verdict.HOLDS, Scope.BOUNDED, "unrolling", depth)
+def _deepening(ask: Callable[[int], Answer], bound: int | None, learnt: Learnt) -> Answer:
+    """For a method that needs a bound: with none given, ever larger ones until one is enough."""
+    for depth in deepening(bound):
+        if (answer := ask(depth)).verdict is not Verdict.UNKNOWN:
+            break
+        learnt(answer)
+    return answer

@@ -89,7 +89,7 @@ class Branching:
         self._true: dict[Claim, dict[State, _Witness]] = defaultdict(dict)
         self._false: dict[Claim, dict[State, None]] = defaultdict(dict)
         self._open: dict[Claim, dict[State, None]] = defaultdict(dict)
-        self._tries = 4 * (limits.bound + 1) ** (2 if is_finite(system) else 1)
+        self._tries = 4 * (limits.depth + 1) ** (2 if is_finite(system) else 1)
         """States are ruled out one by one, which with integers or reals seldom comes to an end."""
 
     def refute(self) -> Found:

@@ -13,12 +13,12 @@ from bmc.engines.budget import Budget
 from bmc.engines.smt.ltl import Finding, Limits, reach
 from bmc.engines.smt.theories import satisfiable
 from bmc.engines.solvers.smt import Converter, Irrational, value
-from bmc.engines.unrolling import Inconclusive
+from bmc.engines.unrolling import Inconclusive, Proof
 from encoders.transition.monitors import constant, point, primed
 from encoders.transition.system import System, Term, Valuation
 
 _MOVES_BEFORE_UNROLLING = 20
-_TOTAL = "a successor for every state"
+_TOTAL = Proof("a successor for every state", {})
 
 
 def find_deadlock(system: System, limits: Limits) -> Finding:
@@ -32,7 +32,7 @@ def find_deadlock(system: System, limits: Limits) -> Finding:
         while (found := reach(system, moves.stuck(), limits, clear)).run:
             if not moves.learn(found.run.steps[-1]):
                 break
-            clear = len(found.run.steps) - 1
+            clear = found.clear
         return found
     except Inconclusive as reason:
         return Finding(doubt=str(reason))

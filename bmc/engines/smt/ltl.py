@@ -9,8 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bmc.engines.answer import Run
-from bmc.engines.budget import Budget, OutOfTime
-from bmc.engines.smt.search import Search, Worker, take_turn
+from bmc.engines.budget import Budget
+from bmc.engines.schedule import Contender, take_turn
+from bmc.engines.smt.search import path_of, search_for
+from bmc.engines.unrolling import Methods, Proof, Search
+from bmc.options import DEFAULT_BOUND
 from encoders.temporal.formula import Formula, normal_form
 from encoders.temporal.ltl_automaton import Promises
 from encoders.temporal.reachability import Goal, lasso_goal, rounds_goal, without_compassion
@@ -24,46 +27,67 @@ _LONGEST_CONTINUATION = 300
 
 It only confirms what was found within the bound. With integers or reals there is seldom a loop to find.
 """
+_MOST_ROUNDS = 1024
 
 
 @dataclass(frozen=True)
 class Limits:
-    bound: int
+    bound: int | None
+    """With none, a search goes on until it has an answer or no method is left."""
     budget: Budget
     patience: float = math.inf
     """Seconds to go on trying for a proof once the bound is reached."""
     cleared: Callable[[int], None] = lambda depth: None
     """Told of each depth up to which there is no run."""
+    methods: Methods = "all"
+    abc: str | None = None
+    """The path of that program, if it is to take part."""
+
+    @property
+    def depth(self) -> int:
+        """For a question that needs a bound, asked on the way to one that may have none."""
+        return DEFAULT_BOUND if self.bound is None else self.bound
 
     def quiet(self) -> "Limits":
         """For a question asked on the way to another."""
-        return Limits(self.bound, self.budget, self.patience)
+        return Limits(self.depth, self.budget, self.patience)
 
     def stretched(self, system: System) -> "Limits":
         """For continuing a run that was found."""
-        return Limits(max(self.bound, _LONGEST_CONTINUATION if is_finite(system) else 0), self.budget, 0)
+        return Limits(max(self.depth, _LONGEST_CONTINUATION if is_finite(system) else 0), self.budget, 0)
+
+    def search(self, goal: Goal, clear: int = 0, extra: int = 0, prove: bool = True) -> Search:
+        """For paths that are `extra` transitions longer than the runs that they stand for."""
+        bound = None if self.bound is None else self.bound + extra
+        return search_for(goal, bound, self.budget, clear, prove, self.methods, self.abc)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """With none of the three, there is no run within the bound, and nothing is known beyond it."""
+    """With none of the first three, all that is known is the depth last cleared."""
 
     run: Run | None = None
-    proof: str | None = None
-    """How it was shown that there is no run at all."""
+    proof: Proof | None = None
+    """That there is no run at all."""
     doubt: str | None = None
     """Why there may be a run within the bound, though none was found."""
+    clear: int = 0
+    """No run to a target has fewer transitions."""
 
 
 def reach(system: System, target: Term, limits: Limits, clear: int = 0) -> Finding:
-    """A shortest run to a state of the target, given that none has fewer than `clear` transitions."""
+    """A run to a state of the target, given that none has fewer than `clear` transitions.
+
+    It is a shortest one, unless IC3 found it and unrolling could not soon do better.
+    """
     for level in _levels(system, [target]):
-        search = Search(Goal(level, target), limits.bound, limits.budget, clear)
-        _work(search, search.workers, limits, offset=1)
+        search = limits.search(Goal(level, target), clear)
+        _work(search, limits)
         if not search.reachable:
             break
         clear = search.clear
-    return Finding(Run(tuple(search.path)) if search.path else None, search.proof, search.failure)
+    run = Run(path_of(search, system)) if search.path else None
+    return Finding(run, search.proof, search.failure, search.clear)
 
 
 def satisfy(promises: Promises, limits: Limits, endless: Callable[[], bool]) -> Finding:
@@ -84,11 +108,11 @@ def satisfy(promises: Promises, limits: Limits, endless: Callable[[], bool]) -> 
     if onward.run is None and onward.proof is None:
         if endless():
             return finite
-        if (further := limits.stretched(system)).bound > limits.bound:
+        if (further := limits.stretched(system)).depth > limits.depth:
             onward = continuation(system, found.run, further)
     if onward.run:
         return onward
-    found = _fair_run(system, promises.settled, limits.quiet(), prefixes=False)
+    found = _fair_run(system, promises.settled, replace(limits, cleared=lambda depth: None), prefixes=False)
     doubt = (
         f"a run decides the formula by step {len(prefix) - 1}, but none was found to go on fairly for ever"
     )
@@ -118,12 +142,11 @@ def _fair_run(system: System, settled: Term, limits: Limits, prefixes: bool) -> 
         lasso = lasso_goal(level)
         target = terms.Or(lasso.target, settled) if prefixes else lasso.target
         # The last state repeats the loop's first, or follows the step that settles the formula.
-        search = Search(Goal(lasso.system, target), limits.bound + 1, limits.budget, clear, prove=False)
-        liveness = _Liveness(level, search, limits.bound + 1)
-        _work(search, [*search.workers, liveness.worker], limits, offset=2)
+        search = limits.search(Goal(lasso.system, target), clear, extra=1, prove=False)
+        _work(search, limits, [_Liveness(level, search, limits).contender], offset=2)
         if search.path is None:
             return Finding(proof=search.proof, doubt=None if search.proof else search.failure)
-        clear, path = search.clear, tuple(search.path)
+        clear, path = search.clear, path_of(search, lasso.system)
     if not path[-1][lasso.closed]:
         return Finding(Run(path).of(system))
     return Finding(Run(path[:-1], loop=sum(not step[lasso.looping] for step in path) - 1).of(system))
@@ -132,26 +155,29 @@ def _fair_run(system: System, settled: Term, limits: Limits, prefixes: bool) -> 
 class _Liveness:
     """Proves that there is no fair path, by showing that fairness is met fewer than 1, 2, 4, ... times."""
 
-    def __init__(self, system: System, refutation: Search, bound: int) -> None:
-        self._system, self._refutation, self._bound = system, refutation, bound
-        self._rounds = 0
+    def __init__(self, system: System, refutation: Search, limits: Limits) -> None:
+        self._system, self._refutation, self._limits = system, refutation, limits
+        self._rounds, self._most = 0, int(min(refutation.bound, _MOST_ROUNDS))
         self._search: Search | None = None
-        self.worker = Worker(self._work, self._busy, 0.2, 0.15)
+        share = 1.0 if limits.bound is None and limits.methods != "unrolling" else 0.2
+        self.contender = Contender(self._work, self._busy, share=share, trial=0.15)
 
     def _busy(self) -> bool:
         if self._refutation.path or self._refutation.proof:
             return False
         if self._search is None or self._search.reachable:
-            return self._rounds < self._bound
-        return any(worker.busy() for worker in self._search.workers)
+            return self._rounds < self._most
+        return any(each.share and each.busy() for each in self._search.contenders)
 
-    def _work(self, budget: Budget, _: float) -> None:
+    def _work(self, _: Budget) -> None:
+        """The search's own contenders say how long a turn is, since some lose their work when it ends."""
         if self._search is None or self._search.reachable:
-            self._rounds = min(self._bound, max(1, 2 * self._rounds))
-            self._search = Search(rounds_goal(self._system, self._rounds), self._bound, budget)
-        take_turn(self._search.workers, budget)
+            self._rounds = min(self._most, max(1, 2 * self._rounds))
+            self._search = self._limits.search(rounds_goal(self._system, self._rounds), extra=1)
+        take_turn(self._search.contenders, self._limits.budget)
         if proof := self._search.proof:
-            self._refutation.proof = proof if self._rounds == 1 else f"{self._rounds}-liveness and {proof}"
+            method = proof.method if self._rounds == 1 else f"{self._rounds}-liveness and {proof.method}"
+            self._refutation.proof = Proof(method, {**proof.certificate, "rounds": self._rounds})
 
 
 def _levels(system: System, terms: Sequence[Term]) -> list[System]:
@@ -159,19 +185,11 @@ def _levels(system: System, terms: Sequence[Term]) -> list[System]:
     return [system] if abstract is system else [abstract, system]
 
 
-def _work(search: Search, workers: Sequence[Worker], limits: Limits, offset: int) -> None:
-    """Until there is a path, a proof, or nothing more to try. Depth is `offset` less than `search.clear`."""
-    budget, told = limits.budget, search.clear
-    while search.is_unrolling():
-        take_turn(workers, budget)
-        if told < search.clear >= offset:
-            told = search.clear
-            budget.progress(f"unrolled to depth {told - offset}")
-            limits.cleared(told - offset)
-    if search.path is None:
-        extra = budget.part(limits.patience)
-        try:
-            while take_turn(workers, extra):
-                pass
-        except OutOfTime:
-            budget.check()
+def _work(search: Search, limits: Limits, helpers: Sequence[Contender] = (), offset: int = 1) -> None:
+    """Depth is `offset` less than `search.clear`."""
+
+    def cleared(clear: int) -> None:
+        if clear >= offset:
+            limits.cleared(clear - offset)
+
+    search.run(limits.budget, limits.patience, cleared, helpers)

@@ -1,4 +1,6 @@
-"""An inductive invariant over integers and reals, guessed by z3's Spacer and then rechecked."""
+"""An inductive invariant over integers, reals and arrays, guessed by z3's Spacer and then rechecked."""
+
+from typing import Any
 
 import z3
 
@@ -8,12 +10,12 @@ from bmc.engines.solvers.smt import Expr
 from encoders.temporal.reachability import Goal
 
 
-def is_unreachable(goal: Goal, budget: Budget, seconds: float) -> bool | None:
-    """False if no invariant will be found, and None if that takes longer. May raise `Inconclusive`."""
+def invariant(goal: Goal, budget: Budget) -> dict[str, Any] | None:
+    """Its certificate, or None if none will be found. May raise `Inconclusive`."""
     system, timeline = goal.system, Timeline(goal.system)
     at, before, after = timeline.at, timeline.symbols(system.states, 0), timeline.symbols(system.states, 1)
     if not before:
-        return False
+        return None
     holds = z3.Function("invariant", *(symbol.sort() for symbol in before), z3.BoolSort())
 
     def duties(now: Expr, later: Expr) -> list[Expr]:
@@ -25,8 +27,12 @@ def is_unreachable(goal: Goal, budget: Budget, seconds: float) -> bool | None:
 
     guesser, symbols = z3.SolverFor("HORN"), [*timeline.symbols(system.variables, 0), *after]
     guesser.add([z3.ForAll(symbols, duty) for duty in duties(holds(*before), holds(*after))])
-    if not (found := satisfiable(guesser, budget, seconds=seconds)):
-        return found
+    if not satisfiable(guesser, budget):
+        return None
     guess, checker = guesser.model(), z3.Solver()
     checker.add(z3.Not(z3.And(duties(guess.eval(holds(*before)), guess.eval(holds(*after))))))
-    return satisfiable(checker, budget, seconds=seconds) is False
+    if satisfiable(checker, budget):
+        return None
+    plain = [z3.Const(f"v{number}", symbol.sort()) for number, symbol in enumerate(before)]
+    formula = " ".join(guess.eval(holds(*plain)).sexpr().split())
+    return {"variables": [variable.name for variable in system.states], "formula": formula, "steps": 0}

@@ -12,6 +12,8 @@ from encoders.temporal.reachability import Goal
 from encoders.transition.monitors import constant
 from encoders.transition.system import System, Term, Valuation, Variable
 
+_CLAUSES_A_MEGABYTE = 5000
+
 
 class Timeline:
     """A system's terms at each step."""
@@ -54,14 +56,18 @@ class TheoryUnrolling:
         self._solver = z3.Solver()
         self._solver.add(self._timeline.at((*goal.system.invar, *(goal.system.init if initial else ())), 0))
 
+    @property
+    def size(self) -> int:
+        return int(self._solver.statistics().get_key_value("memory") * _CLAUSES_A_MEGABYTE)
+
     def extend(self) -> None:
         at, step = self._timeline.at, self.depth
         self._solver.add(z3.Not(at([self._target], step)), at(self._system.trans, step))
         self._solver.add(at(self._system.invar, step + 1))
         self.depth += 1
 
-    def reaches(self, budget: Budget, seconds: float) -> bool | None:
-        return satisfiable(self._solver, budget, [self._timeline.at([self._target], self.depth)], seconds)
+    def reaches(self, budget: Budget) -> bool:
+        return bool(satisfiable(self._solver, budget, [self._timeline.at([self._target], self.depth)]))
 
     def steps(self) -> list[Valuation]:
         model, read = self._solver.model(), self._timeline.read

@@ -1,53 +1,77 @@
-"""An incremental SAT solver under a budget. On bit-blasted unrollings it is several times faster than z3."""
+"""Incremental SAT solvers under a budget. On bit-blasted systems they are several times faster than z3."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Literal, TypeAlias, TypeVar
 
-import pysolvers
-from pysat.solvers import Solver
+from pysat.solvers import Cadical153, Minisat22
 
 from bmc.engines.budget import Budget
+
+T = TypeVar("T")
+Work: TypeAlias = Generator[None, None, T]
+"""A computation that yields after each short piece, so that others can have their turn."""
 
 _CONFLICTS = 2000
 """Between looks at the clock, since CaDiCaL cannot be interrupted."""
 
 
 class Sat:
-    def __init__(self, name: str) -> None:
-        """`name` is one of PySAT's."""
-        self._solver = Solver(name=name)
+    """CaDiCaL is the faster on a few hard queries, and MiniSat on many easy ones."""
 
-    def add(self, clause: Sequence[int]) -> None:
-        self._solver.add_clause(clause)
+    def __init__(self, name: Literal["cadical", "minisat"]) -> None:
+        self._solver = Cadical153() if name == "cadical" else Minisat22()
+        self.add: Callable[[Sequence[int]], object] = self._solver.add_clause
 
     def add_all(self, clauses: Iterable[Sequence[int]]) -> None:
-        add = self._solver.add_clause
-        for clause in clauses:
-            add(clause)
+        deque(map(self.add, clauses), maxlen=0)
 
-    def solve(self, assumptions: Sequence[int], budget: Budget, seconds: float = math.inf) -> bool | None:
-        """None if it takes longer than `seconds`; what was learnt is kept. May raise `OutOfTime`."""
-        stage = budget.part(seconds)
-        while True:
-            budget.check()
-            if (answer := self.attempt(assumptions)) is not None or stage.remaining() <= 0:
-                return answer
+    def solve(self, assumptions: Sequence[int], budget: Budget) -> bool:
+        """May raise `OutOfTime`; what was learnt is kept."""
+        return finish(self.search(assumptions), budget)
 
-    def attempt(self, assumptions: Sequence[int]) -> bool | None:
-        """A few hundredths of a second of search."""
-        self._solver.conf_budget(_CONFLICTS)
-        try:
-            answer: bool | None = self._solver.solve_limited(assumptions)
-        except pysolvers.error as error:
-            raise KeyboardInterrupt from error  # PySAT's only error while solving
+    def search(self, assumptions: Sequence[int]) -> Work[bool]:
+        while (answer := self.attempt(assumptions)) is None:
+            yield
+        yield
         return answer
+
+    def attempt(self, assumptions: Sequence[int], conflicts: int = _CONFLICTS) -> bool | None:
+        """A few hundredths of a second of search."""
+        self._solver.conf_budget(conflicts)
+        answer: bool | None = self._solver.solve_limited(assumptions)
+        return answer
+
+    def literals(self) -> list[int]:
+        """The solution just found: for variables 1, 2, ..., the literal that is true."""
+        return self._solver.get_model() or []
 
     def model(self) -> Callable[[int], bool]:
         """The truth of a literal in the solution just found. A variable in no clause is false."""
-        values = self._solver.get_model() or ()
+        values = self.literals()
         known = len(values)
         return lambda literal: values[abs(literal) - 1] == literal if abs(literal) <= known else literal < 0
 
     def core(self) -> set[int]:
         """The assumptions that the refutation just found needed."""
         return set(self._solver.get_core() or ())
+
+
+def finish(work: Work[T], budget: Budget) -> T:
+    """The work's value. After `OutOfTime`, it can be taken up again."""
+    try:
+        while True:
+            budget.check()
+            next(work)
+    except StopIteration as end:
+        value: T = end.value
+        return value
+
+
+def eliminated(clauses: Iterable[Sequence[int]], kept: Iterable[int]) -> list[list[int]]:
+    """Fewer clauses over fewer variables, with the same solutions as far as the kept variables go."""
+    from pysat.process import Processor
+
+    with Processor(bootstrap_with=clauses) as processor:
+        result = processor.process(rounds=2, probe=False, vivify=False, ternary=False, freeze=list(kept))
+    return list(result.clauses)

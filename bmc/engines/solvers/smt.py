@@ -14,18 +14,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import z3
 
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.z3terms import Converter, Expr
 from bmc.errors import InputError, suggest
-from encoders.transition.system import Term, Value
+from encoders.transition.system import Memory, Term, Value
 
 __all__ = ["Converter", "Decision", "Expr", "Irrational", "Outcome", "check", "smtlib", "solve", "value"]
 
 _POLL_SECONDS = 0.02
+_MOST_INDEX_BITS = 12
 _PROGRAMS = {
     "bitwuzla": ("bitwuzla",),
     "boolector": ("boolector", "--smt2"),
@@ -101,7 +102,22 @@ def value(model: z3.ModelRef, expr: Expr) -> Value:
         return Fraction(found.as_fraction())
     if z3.is_true(found) or z3.is_false(found):
         return bool(z3.is_true(found))
+    if z3.is_array(found):
+        return cast(Value, _memory(model, found))
     raise Irrational(str(found))
+
+
+def _memory(model: z3.ModelRef, array: Expr) -> Memory:
+    cells: dict[int, int] = {}
+    while z3.is_store(array):
+        cells.setdefault(array.arg(1).as_long(), array.arg(2).as_long())
+        array = array.arg(0)
+    if z3.is_const_array(array):
+        return Memory(array.arg(0).as_long(), cells)
+    # A function of the index, which z3 gives where the indices are few.
+    if (bits := array.domain().size()) > _MOST_INDEX_BITS:
+        raise Irrational(str(array))
+    return Memory(0, {index: int(value(model, array[index])) for index in range(1 << bits)} | cells)
 
 
 def solve(
@@ -143,12 +159,18 @@ def command_of(solver: str) -> tuple[str, ...]:
 
 def smtlib(assertions: Iterable[Term], comment: str = "") -> str:
     """A whole SMT-LIB 2 script. z3 prints it, since pySMT's printer writes integer division as `/`."""
-    convert = Converter(lambda name: re.sub(r"[|\\%]|[^ -~]", lambda found: f"%{ord(found[0]):x};", name))
+    convert = Converter(printable)
+    return script([convert(term) for term in assertions], comment)
+
+
+def printable(name: str) -> str:
+    """A name that can stand in an SMT-LIB script."""
+    return re.sub(r"[|\\%]|[^ -~]", lambda found: f"%{ord(found[0]):x};", name)
+
+
+def script(exprs: Sequence[Expr], comment: str = "") -> str:
+    """The same for z3's expressions, whose names are printable."""
     header = "".join(f"; {line}\n" for line in comment.splitlines())
-    return header + _script([convert(term) for term in assertions])
-
-
-def _script(exprs: Sequence[Expr]) -> str:
     goal, printer = z3.Goal(), z3.Solver()
     goal.add(exprs)
     printer.add(exprs)
@@ -157,7 +179,7 @@ def _script(exprs: Sequence[Expr]) -> str:
     logic = "ALL" if goal.inconsistent() else next(fits, "ALL")
     # `sexpr` lays the text out, at ten times the cost. This has a comment and a status line first.
     body = printer.to_smt2().split("\n", 2)[2]
-    return f"(set-logic {logic})\n{body}"
+    return f"{header}(set-logic {logic})\n{body}"
 
 
 def _run_program(
@@ -168,9 +190,9 @@ def _run_program(
     constants = _constants(exprs)
     plain = {f"v{i}": z3.Const(f"v{i}", constant.sort()) for i, constant in enumerate(constants)}
     pairs = list(zip(constants, plain.values(), strict=True))
-    script = "(set-option :produce-models true)\n" + _script([z3.substitute(expr, *pairs) for expr in exprs])
-    script += "".join(f"(get-value ({name}))\n" for name in plain)
-    reply = _communicate(command, script, budget if seconds is None else budget.part(seconds))
+    query = "(set-option :produce-models true)\n" + script([z3.substitute(expr, *pairs) for expr in exprs])
+    query += "".join(f"(get-value ({name}))\n" for name in plain)
+    reply = _communicate(command, query, budget if seconds is None else budget.part(seconds))
     budget.check()
     first, _, rest = reply.strip().partition("\n")
     if first.strip() == "unsat":

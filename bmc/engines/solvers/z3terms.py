@@ -25,6 +25,8 @@ _FIXED_ARITY = {
     op.DIV: z3.Z3_mk_div,
     op.POW: z3.Z3_mk_power,
     op.TOREAL: z3.Z3_mk_int2real,
+    op.ARRAY_SELECT: z3.Z3_mk_select,
+    op.ARRAY_STORE: z3.Z3_mk_store,
     op.BV_NOT: z3.Z3_mk_bvnot,
     op.BV_AND: z3.Z3_mk_bvand,
     op.BV_OR: z3.Z3_mk_bvor,
@@ -92,7 +94,7 @@ class Converter:
                 stack.extend(waiting)
             else:
                 done[stack.pop()] = self._build(top, [done[arg] for arg in top.args()])
-        return z3.z3._to_expr_ref(done[term].ast, self._context)
+        return _typed(done[term])
 
     def _build(self, term: Term, args: list[Expr]) -> Expr:
         kind, context = term.node_type(), self._context.ref()
@@ -101,7 +103,7 @@ class Converter:
         elif kind in _ANY_ARITY:
             ast = _ANY_ARITY[kind](context, len(args), _array(args))
         else:
-            return self._special(term, [z3.z3._to_expr_ref(arg.ast, self._context) for arg in args])
+            return self._special(term, list(map(_typed, args)))
         return z3.ExprRef(ast, self._context)
 
     def _special(self, term: Term, args: list[Expr]) -> Expr:
@@ -125,6 +127,8 @@ class Converter:
             case op.BV_ROL | op.BV_ROR:
                 rotate = z3.Z3_mk_rotate_left if term.is_bv_rol() else z3.Z3_mk_rotate_right
                 return z3.ExprRef(rotate(self._context.ref(), term.bv_rotation_step(), args[0].ast))
+            case op.ARRAY_VALUE if len(args) == 1:
+                return z3.K(_sort(term.array_value_index_type()), args[0])
             case op.BV_COMP:
                 return z3.If(args[0] == args[1], z3.BitVecVal(1, 1), z3.BitVecVal(0, 1))
             case op.BV_TONATURAL:
@@ -135,7 +139,14 @@ class Converter:
         raise NotImplementedError(f"no z3 form for pySMT's {op.op_to_str(term.node_type())}")
 
 
+def _typed(expr: Expr) -> Expr:
+    """As the subclass of `ExprRef` that has its sort's operators, which is what substituting returns."""
+    return z3.substitute(expr) if type(expr) is z3.ExprRef else expr
+
+
 def _sort(kind: Any) -> Any:
+    if kind.is_array_type():
+        return z3.ArraySort(_sort(kind.index_type), _sort(kind.elem_type))
     if kind.is_bv_type():
         return z3.BitVecSort(kind.width)
     return z3.BoolSort() if kind.is_bool_type() else z3.IntSort() if kind.is_int_type() else z3.RealSort()

@@ -5,7 +5,9 @@ import random
 from dataclasses import replace
 
 import pytest
+import z3
 
+from bmc.certificates.invariant import confirm, obligations
 from bmc.engines.budget import Budget
 from bmc.engines.smt.checker import Checker
 from bmc.result import Scope, Verdict
@@ -37,7 +39,9 @@ def test_invariants_are_decided_with_shortest_runs(seed):
         term = random_term(rng, system, inputs, nexts)
         depth, answer = oracle.invariant(term), Checker(system).invariant(term, ENOUGH, Budget())
         assert truth(answer) == (depth is None)
-        if depth is not None:
+        if depth is None:
+            assert confirm(system, term, answer.certificate, Budget()).reproduced
+        else:
             (run,) = answer.runs
             reads_next = any(v.next in system.env.fvo.get_free_variables(term) for v in system.states)
             assert oracle.is_run(run) and len(run.steps) == depth + 1 + reads_next
@@ -45,6 +49,23 @@ def test_invariants_are_decided_with_shortest_runs(seed):
         if depth:
             short = Checker(system).invariant(term, depth - 1, Budget())
             assert (short.verdict, short.scope, short.depth) == (Verdict.HOLDS, Scope.BOUNDED, depth - 1)
+
+
+@pytest.mark.parametrize("methods", ["unrolling", "ic3"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_half_decides_invariants_without_a_bound(seed, methods):
+    rng, system, oracle = case(seed)
+    for inputs in (False, True):
+        term = random_term(rng, system, inputs)
+        answer = Checker(system, methods=methods).invariant(term, None, Budget())
+        assert truth(answer) == (oracle.invariant(term) is None)
+        assert all(map(oracle.is_run, answer.runs))
+        if answer.is_proof:
+            assert confirm(system, term, answer.certificate, Budget()).reproduced
+            for text in obligations(system, term, answer.certificate).values():
+                solver = z3.Solver()
+                solver.from_string(text)
+                assert solver.check() == z3.unsat
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -70,6 +91,7 @@ def test_ltl_is_sound_at_any_bound_and_decided_at_a_large_one(seed):
         assert truth(Checker(system).ltl(formula, rng.randrange(3), Budget())) in (None, expected)
         answer = Checker(system).ltl(formula, ENOUGH, Budget())
         assert truth(answer) == expected
+        assert not expected or confirm(system, formula, answer.certificate, Budget()).reproduced
         for run in answer.runs:
             if run.loop is None:
                 assert oracle.is_run(run) and not system.has_fairness and oracle.deadlock() is None

@@ -7,6 +7,7 @@ import pytest
 from pysmt.environment import Environment
 from pysmt.typing import INT, REAL
 
+from bmc.certificates.invariant import confirm
 from bmc.engines.budget import Budget
 from bmc.engines.smt.checker import Checker
 from bmc.result import Scope, Verdict
@@ -46,7 +47,17 @@ def test_invariants_of_reals(env):
 
 def test_an_invariant_that_is_not_inductive_is_strengthened(env):
     (system, x), m = counter(env), env.formula_manager
-    assert Checker(system).invariant(m.NotEquals(x, m.Int(-1)), 5, Budget()).is_proof
+    term = m.NotEquals(x, m.Int(-1))
+    certificate = Checker(system).invariant(term, None, Budget()).certificate
+    assert confirm(system, term, certificate, Budget()).reproduced
+    for weaker in ("true", "(>= v0 (- 2))", "(>= v0 1)", "(= v0 0)", "true)) (echo (and true", "(>= w 0)"):
+        assert confirm(system, term, {**certificate, "formula": weaker}, Budget()).reproduced is False
+
+
+def test_without_a_bound_a_deep_violation_is_found(env):
+    (system, x), m = counter(env), env.formula_manager
+    (run,) = Checker(system).invariant(m.LT(x, m.Int(60)), None, Budget()).runs
+    assert len(run.steps) == 61
 
 
 def test_each_depth_is_reported_as_it_is_cleared(env):
@@ -54,7 +65,7 @@ def test_each_depth_is_reported_as_it_is_cleared(env):
     answer = Checker(system).invariant(m.LT(x, m.Int(99)), 4, Budget(), learnt.append)
     assert (answer.scope, answer.depth) == (Scope.BOUNDED, 4)
     assert [each.depth for each in learnt] == [0, 1, 2, 3, 4]
-    assert [each.verdict for each in learnt] == [Verdict.UNKNOWN] * 4 + [Verdict.HOLDS]
+    assert [each.verdict for each in learnt] == [Verdict.HOLDS] * 5
 
 
 def test_a_prefix_refutes_where_no_run_loops(env):

@@ -64,7 +64,7 @@ def test_a_hard_query_stops_when_told():
 
 
 def test_a_hard_sat_query_stops_when_told():
-    solver, holes = Sat("cadical153"), range(1, 15)
+    solver, holes = Sat("cadical"), range(1, 15)
     for pigeon in range(15):
         solver.add([14 * pigeon + hole for hole in holes])
         solver.add_all([-14 * pigeon - hole, -14 * other - hole] for other in range(pigeon) for hole in holes)
