@@ -91,9 +91,11 @@ def emit(models: Models, options: Options) -> dict[str, str]:
 def _report(models: Models, command: str, options: Options) -> Report:
     files, options = with_property_file(files_of(models), options)
     report = Report(list(entries(files, command, options)))
+    # One point of a sweep, or one property of several, may be refused while the rest are answered.
     swept = any(result.property == SWEEP for result in report.results)
-    if report.problems and len(grouped(files, options)) == 1 and not swept:
-        raise report.problems[0].error
+    fatal = [problem for problem in report.problems if not (problem.property and report.results)]
+    if fatal and len(grouped(files, options)) == 1 and not swept:
+        raise fatal[0].error
     return report
 
 

@@ -49,7 +49,7 @@ KINDS = (
     ),
     Kind("smv", "SMV models", (".smv", ".xmv"), SmvOptions),
     Kind("des", "automata", (".fsm", ".gen"), DesOptions, composes=True),
-    Kind("hybrid", "hybrid programs", (".kyx", ".key"), HybridOptions),
+    Kind("hybrid", "hybrid programs", (".kyx", ".kya", ".key"), HybridOptions),
     Kind(
         "stochastic",
         "stochastic models",

@@ -27,6 +27,8 @@ class Option:
     """The commands that take it; by default, all that read a model."""
     attach: bool = False
     """Names a file that is read with the model and arrives in `Inputs.attached`."""
+    in_place: bool = False
+    """Names a file that the job itself streams or writes, so the job stays on the caller's machine."""
     saved: bool = True
     """Bears on what a result means, and so is stored with a counterexample."""
 
@@ -65,7 +67,8 @@ class CommonOptions:
     engine: str = field(
         default="auto",
         metadata=about(
-            "auto, or smt alone; also bdd for SMV models and automata, and explicit for automata.",
+            "auto, or one alone: smt; bdd for SMV models and automata; explicit for automata; "
+            "exact or sampling for stochastic models.",
             metavar="NAME",
             saved=False,
         ),

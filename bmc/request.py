@@ -113,6 +113,11 @@ def request_for(files: Sequence[File], command: str, options: Options) -> Reques
     if not kind.offers(command):
         raise InputError(f"`bmc {command}` does not apply to {kind.title}", models[0].name)
     attached = {name: Source.load(path) for name, path in options.given().items() if DECLARED[name].attach}
+    # A worker is kept from call to call, and stays in the folder where it started.
+    places: dict[str, Any] = {
+        name: os.path.abspath(path) for name, path in options.given().items() if DECLARED[name].in_place
+    }
+    options = replace(options, **places)
     return gathered(Request(kind, command, Inputs(models, attached), options.of_kind(kind, command)))
 
 

@@ -80,7 +80,7 @@ class Chart:
     x_label: str
     y_label: str
     series: Sequence[Series]
-    axes: Literal["linear", "log", "equal"] = "linear"
+    axes: Literal["linear", "log", "log-x", "equal"] = "linear"
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class _Outline:
     fault: bool
     seconds: float
     patience: float
+    refusal: InputError | None
 
 
 def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, Entry]]:
@@ -66,6 +67,9 @@ def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, En
         end = begun + timeout * max(1, sum(not tasks[number].fault for number in numbers))
         for number in numbers:
             task, start = tasks[number], time.monotonic()
+            if task.refusal:
+                yield number, replace(Problem.of(name, task.refusal), property=task.property)
+                continue
             least = _LEAST_SECONDS_FOR_A_FAULT if task.fault else timeout / 2
             try:
                 result = race.decide(
@@ -244,6 +248,7 @@ def _outline(share: Share, budget: Budget) -> tuple[tuple[str, ...], list[_Outli
             task.fault,
             task.seconds or math.inf,
             task.patience,
+            task.refusal,
         )
         for task in plan.tasks
     ]

@@ -26,6 +26,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bmc.engines.budget import Budget
+from bmc.errors import InputError
 from bmc.result import Result
 
 
@@ -60,6 +61,8 @@ class Task:
     """A time limit shorter than the user's."""
     patience: float = math.inf
     """Seconds that other attempts get to find a proof, once one has ended with `holds` up to the bound."""
+    refusal: InputError | None = None
+    """Why this property cannot be checked. It has no attempts then, and the other properties still run."""
 
 
 @dataclass(frozen=True)

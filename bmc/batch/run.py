@@ -10,7 +10,7 @@ from bmc import runner, saved
 from bmc.batch.sweep import Point, Sweep, points_of
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
-from bmc.kinds import Options
+from bmc.kinds import DECLARED, Options
 from bmc.output import discard
 from bmc.processes.executor import cores, executor
 from bmc.processes.interface import Executor
@@ -52,6 +52,8 @@ def entries(
 def _outcomes(
     requests: Iterable[Request | Problem], count: int, options: Options, progress: Progress
 ) -> Generator[tuple[Request | Problem, Iterable[Entry]], None, None]:
+    if any(DECLARED[name].in_place for name in options.given()):
+        options = replace(options, cluster=None)
     if count == 1:
         requests = list(requests)
         # One model's properties share work, so they are split only when the user asks for more processes.
@@ -136,7 +138,11 @@ def _merged(request: Request, outcomes: Sequence[_Numbered | Failure]) -> list[E
     merged: list[Entry] = []
     for number in sorted(by_task):
         merged += by_task[number]
-        if isinstance(last := merged[-1], Problem) and isinstance(last.error, InputError):
+        if (
+            isinstance(last := merged[-1], Problem)
+            and isinstance(last.error, InputError)
+            and not last.property
+        ):
             return merged
     for outcome in outcomes:
         if isinstance(outcome, Failure) and outcome.reason != "interrupted":

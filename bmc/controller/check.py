@@ -9,6 +9,7 @@ from bmc.controller.explain.facts import facts
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.properties import algebraic, coefficients, error, limit_cycle, overflow
+from bmc.controller.properties.frequency import check as frequency
 from bmc.controller.properties.problem import Problem
 from bmc.engines.budget import Budget
 from bmc.errors import InputError, suggest
@@ -48,9 +49,15 @@ def properties(model: Controller, options: ControllerOptions) -> list[str]:
 
         command_of(options.solver)
     names = [_canonical(text, model) for text in options.properties]
-    names = list(dict.fromkeys(names or [error.NAME, overflow.NAME, *algebraic.defaults(model)]))
+    names = list(
+        dict.fromkeys(
+            names or [error.NAME, overflow.NAME, *algebraic.defaults(model), *model.frequency.limited]
+        )
+    )
     for name in names:
-        if name not in _NUMERIC:
+        if name in frequency.PROPERTIES:
+            frequency.require(name, model, model.datapath())
+        elif name not in _NUMERIC:
             algebraic.require(name, model)
     return names
 
@@ -60,7 +67,11 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
         # An unstable system's responses become infinite, which every bound and search allows for.
         with np.errstate(all="ignore"):
             return _NUMERIC[name](problem, budget)
-    if problem.may_search and problem.options.solver is None:
+    searches = problem.may_search and problem.options.solver is None
+    if name in frequency.PROPERTIES:
+        solver = None if searches else problem.solver
+        return frequency.decide(name, problem.model, problem.datapath, budget, solver)
+    if searches:
         return algebraic.decide(name, problem.model, problem.datapath, budget)
     from bmc.controller.properties.algebra import smt
 
@@ -70,7 +81,7 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
 def _canonical(text: str, model: Controller) -> str:
     """DSVerifier writes QUANTIZATION_ERROR."""
     name = text.strip().lower().replace("_", "-")
-    name, known = _DSVERIFIER_NAMES.get(name, name), [*_NUMERIC, *algebraic.PROPERTIES]
+    name, known = _DSVERIFIER_NAMES.get(name, name), [*_NUMERIC, *algebraic.PROPERTIES, *frequency.PROPERTIES]
     if name not in known:
         hint = suggest(name, known) or f"; it has {', '.join(known)}"
         raise InputError(f"a controller has no property {text!r}{hint}", model.name)

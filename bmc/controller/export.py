@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
+from bmc.certificates.frequency import breach
 from bmc.controller.check import properties
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
@@ -13,6 +14,7 @@ from bmc.engines.solvers.smt import smtlib
 from bmc.errors import InputError
 from encoders.controller import queries
 from encoders.controller.certificate import Obligation
+from encoders.controller.frequency import Responses
 from encoders.transition.system import Term
 
 MAX_PRODUCTS = 25_000
@@ -36,6 +38,10 @@ def _queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term], str
     datapath, samples = problem.datapath, problem.samples
     if name in algebraic.PROPERTIES:
         yield "", smt.query(name, problem.model, datapath), f"{_EXACT}."
+        return
+    if name in problem.model.frequency.limited:
+        requirements = Responses(datapath, problem.model.frequency).requirements(name)
+        yield "", [breach(requirements)], f"{_EXACT}, given that the system is stable."
         return
     if name not in (error.NAME, overflow.NAME, limit_cycle.NAME):
         raise InputError(f"{name} needs no solver, so there is no query to export", problem.model.name)

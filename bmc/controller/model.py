@@ -7,6 +7,7 @@ from fractions import Fraction
 from bmc.errors import InputError
 from encoders.controller.datapath import Datapath
 from encoders.controller.design import Design, System, Unrealizable
+from encoders.controller.frequency import FrequencySpec
 from encoders.controller.realize import realize
 
 
@@ -25,6 +26,7 @@ class Controller:
     """`p`, in percent."""
     overshoot_limit: Fraction | None = None
     """In percent."""
+    frequency: FrequencySpec = field(default_factory=FrequencySpec)
     plant_bounds: tuple[System, System] | None = None
     """The least and the greatest value of each coefficient of the plant, in systems of one shape."""
     missing_format: str | None = None

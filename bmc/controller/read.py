@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
-from bmc.controller.language import settings
+from bmc.controller.language import frequency, settings
 from bmc.controller.language.choice import choose
 from bmc.controller.language.matlab import values
 from bmc.controller.language.matlab.script import evaluate_expression, evaluate_script
@@ -27,6 +27,7 @@ from bmc.errors import InputError, suggest
 from bmc.source import Inputs, Source
 from encoders.controller import presets
 from encoders.controller.design import Cascade, Design, Matrix, Realization, StateSpace, System, Unrealizable
+from encoders.controller.frequency import FrequencySpec
 
 _MOST_NEEDED_SINGLY = 4
 
@@ -63,6 +64,9 @@ def _controller(workspace: Workspace, options: ControllerOptions) -> Controller:
         # Scripts also call their poles p, so it is a setting only beside tsr.
         settling_band=workspace.optional("p", positive) if tsr is not None else None,
         overshoot_limit=workspace.optional("overshoot_limit", not_negative),
+        frequency=frequency.frequency_spec(workspace, _sample_time(workspace, names, design))
+        if frequency.is_wanted(workspace, options.properties)
+        else FrequencySpec(),
         plant_bounds=plant_bounds(workspace, plant),
         missing_format=None if "preset" in workspace else settings.missing_format(workspace),
         facts=tuple(facts),

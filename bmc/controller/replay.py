@@ -7,9 +7,11 @@ from bmc.controller.explain.runs import Run, number, start_state, stimulus
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.properties import algebraic, coefficients
+from bmc.controller.properties.frequency import witness
 from bmc.errors import ReplayMismatch
 from bmc.phrases import counted
 from bmc.result import Replay, Result, Trace, Verdict
+from encoders.controller import frequency
 from encoders.controller.datapath import Datapath
 from encoders.controller.simulate import State, same_state
 
@@ -32,6 +34,8 @@ def replay(model: Controller, options: ControllerOptions, result: Result, edited
                 return _cycle(datapath, result, options.depth, edited)
             case name if name in algebraic.PROPERTIES:
                 return algebraic.recheck(model, datapath, result, edited)
+            case name if name in frequency.PROPERTIES:
+                return witness.recheck(model, datapath, result)
     except ReplayMismatch as mismatch:
         return Replay(False, str(mismatch))
     return Replay(False, f"a controller has no property {result.property!r}")

@@ -48,12 +48,22 @@ class HybridOptions(CommonOptions):
     )
     log: str | os.PathLike[str] | None = field(
         default=None,
-        metadata=about("Run the monitor over this CSV file.", metavar="FILE", commands=_MONITOR, saved=False),
+        metadata=about(
+            "Run the monitor over this CSV file.",
+            in_place=True,
+            metavar="FILE",
+            commands=_MONITOR,
+            saved=False,
+        ),
     )
     margins: str | os.PathLike[str] | None = field(
         default=None,
         metadata=about(
-            "Write the margin of each step of the log as CSV.", metavar="FILE", commands=_MONITOR, saved=False
+            "Write the margin of each step of the log as CSV.",
+            in_place=True,
+            metavar="FILE",
+            commands=_MONITOR,
+            saved=False,
         ),
     )
     tests: int | None = field(
@@ -69,7 +79,9 @@ class HybridOptions(CommonOptions):
     )
     cases: str | os.PathLike[str] | None = field(
         default=None,
-        metadata=about("Write the test cases as CSV.", metavar="FILE", commands=_MONITOR, saved=False),
+        metadata=about(
+            "Write the test cases as CSV.", in_place=True, metavar="FILE", commands=_MONITOR, saved=False
+        ),
     )
 
 

@@ -20,7 +20,9 @@ def junit(entries: Sequence[Entry]) -> str:
         if isinstance(entry, Result):
             _add_result(root[-1], entry)
         elif isinstance(entry, Problem):
-            case = ElementTree.SubElement(root[-1], "testcase", classname=entry.model, name="input", time="0")
+            case = ElementTree.SubElement(
+                root[-1], "testcase", classname=entry.model, name=entry.property or "input", time="0"
+            )
             ElementTree.SubElement(case, "error", type=type(entry.error).__name__, message=str(entry))
     for element in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):

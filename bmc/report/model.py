@@ -36,6 +36,8 @@ class Problem:
 
     model: str
     error: InputError | InternalError
+    property: str | None = None
+    """Set if only this property is refused, and the model's others are still checked."""
 
     @classmethod
     def of(cls, model: str, error: InputError | InternalError) -> "Problem":

@@ -121,6 +121,10 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
+    elif chart.axes == "log-x":
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
     elif chart.axes == "equal":
         axes.set_aspect("equal")
     elif all(float(x).is_integer() for series in chart.series for x in series.x):

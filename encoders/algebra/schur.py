@@ -9,7 +9,7 @@ from fractions import Fraction
 
 from encoders.algebra.polynomials import primitive, value_at
 
-Polynomial = Sequence[Fraction]
+Polynomial = Sequence[Fraction | int]
 """Highest power first, with no leading zero."""
 
 ONE = Fraction(1)

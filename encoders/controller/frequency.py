@@ -18,7 +18,7 @@ from encoders.algebra.schur import is_inside
 from encoders.controller.datapath import Datapath
 from encoders.controller.transfer import Ratio, Transfer, loop_gains
 
-RESPONSE, GAIN_MARGIN, PHASE_MARGIN = "frequency-response", "gain-margin", "phase-margin"
+PROPERTIES = RESPONSE, GAIN_MARGIN, PHASE_MARGIN = "frequency-response", "gain-margin", "phase-margin"
 _MOST_CANCELLED = 300
 
 Band: TypeAlias = tuple[float, float]
@@ -127,7 +127,10 @@ class Phase(Quantity):
 
     def failures(self, level: float) -> list[list[Negative]]:
         real, whole = self._fourth_powers
-        return [[Negative(self._real)], [Negative(combined((1, real), (-4 * self._cosine_squared(level), whole)))]]
+        return [
+            [Negative(self._real)],
+            [Negative(combined((1, real), (-4 * self._cosine_squared(level), whole)))],
+        ]
 
     def at(self, cosine: Fraction) -> float:
         _, _, real, imaginary = self.products(cosine)
@@ -145,7 +148,7 @@ class Phase(Quantity):
 
 
 class GainMargin(Quantity):
-    """In dB, up or down, at a frequency where the loop gain L is real and negative. Beyond a level is less."""
+    """In dB, up or down, where the loop gain L is real and negative. It is beyond a level if less."""
 
     def failures(self, level: float) -> list[list[Negative]]:
         (top, bottom), (real, whole), power = self._squares, self._fourth_powers, _power(level)
@@ -162,7 +165,7 @@ class GainMargin(Quantity):
 
 
 class PhaseMargin(Quantity):
-    """In degrees, at a frequency where the loop gain L has a size of 1. Beyond a level is less."""
+    """In degrees, where the loop gain L has a size of 1. It is beyond a level if less."""
 
     def failures(self, level: float) -> list[list[Negative]]:
         top, bottom = self._squares
@@ -173,10 +176,12 @@ class PhaseMargin(Quantity):
         return 180 - abs(Phase(self.ratio).at(cosine))
 
     def is_unstable_with(self, change: float) -> bool:
-        """With the loop's phase turned by so many degrees. (D + e^jt N)(D + e^-jt N) has real coefficients."""
+        """With the loop's phase turned by so many degrees, t. It tests the real (D + e^jt N)(D + e^-jt N)."""
         top, bottom = self.ratio.top, self.ratio.bottom
         squares = plus(convolved(top, top), convolved(bottom, bottom))
-        return not is_inside(combined((1, squares), (2 * cosine_of(abs(change) / 360), convolved(top, bottom))))
+        return not is_inside(
+            combined((1, squares), (2 * cosine_of(abs(change) / 360), convolved(top, bottom)))
+        )
 
 
 @dataclass(frozen=True)
@@ -184,7 +189,7 @@ class Requirement:
     """A quantity is not beyond its limit anywhere in a band. With no limit it is only measured."""
 
     role: str
-    """`rise` or `fall` of the gain and `phase` against the design; a mask's `ceiling` or `floor`; `margin`."""
+    """`rise`, `fall` or `phase`, against the design; a mask's `ceiling` or `floor`; or `margin`."""
     channel: str
     """Empty where there is only one."""
     quantity: Quantity
@@ -218,7 +223,7 @@ class Responses:
     def lacks_stability(self, name: str) -> bool:
         """Mirroring a pole in the circle leaves a gain as it was, so a gain alone would not show it.
 
-        An integrator or a resonator, or an unstable controller that was designed so, has a response all the same.
+        An integrator, a resonator or a controller that was designed unstable is judged all the same.
         """
         if all(map(is_inside, self.quantized.factors)):
             return False
@@ -240,7 +245,10 @@ class Responses:
             if name == GAIN_MARGIN
             else (PhaseMargin, self.spec.phase_margin_limit)
         )
-        return [Requirement("margin", cut * (len(loops) > 1), quantity(loop), limit) for cut, loop in loops.items()]
+        return [
+            Requirement("margin", cut * (len(loops) > 1), quantity(loop), limit)
+            for cut, loop in loops.items()
+        ]
 
     def _of_channel(self, channel: str) -> Iterator[Requirement]:
         spec, (ours, ideal) = self.spec, self.channels[channel]

@@ -47,7 +47,9 @@ class Transfer:
     def factors(self) -> list[tuple[Fraction, ...]]:
         """Of the characteristic polynomial, less the poles at 0 of delays that no loop feeds."""
         count = len(self._rows)
-        waiting = [sum(column < count and weight != 0 for column, weight in row.items()) for row in self._rows]
+        waiting = [
+            sum(column < count and weight != 0 for column, weight in row.items()) for row in self._rows
+        ]
         free = deque(state for state in range(count) if not waiting[state])
         while free:
             for reader, _ in self._readers[free.popleft()]:
@@ -61,10 +63,13 @@ class Transfer:
     def denominator(self) -> tuple[Fraction, ...]:
         return trimmed(product(self.factors)[::-1])[::-1]
 
-    def between(self, source: str, target: Combination) -> Ratio:
-        """From an input, or from what is added at a node that rounds."""
+    def numerator(self, source: str, target: Combination) -> tuple[Fraction, ...]:
+        """Over `denominator`: from an input, or from what is added at a node that rounds."""
         impulse = list(self._impulse(len(self._rows) + self._datapath.columns[source], target))
-        return Ratio.of(times(self.denominator, impulse)[: len(impulse)], self.denominator)
+        return trimmed(times(self.denominator, impulse)[: len(impulse)][::-1])[::-1]
+
+    def between(self, source: str, target: Combination) -> Ratio:
+        return Ratio.of(self.numerator(source, target), self.denominator)
 
     def _impulse(self, column: int, target: Combination) -> Iterator[Fraction]:
         active = {column: Fraction(1)}
@@ -95,4 +100,6 @@ def loop_gains(datapath: Datapath, ideal: bool = False) -> dict[str, Ratio]:
 
 def _without(node: Sum, operand: str) -> Sum:
     zero = Constant.of(0)
-    return replace(node, terms=tuple(replace(t, coefficient=zero) if t.operand == operand else t for t in node.terms))
+    return replace(
+        node, terms=tuple(replace(t, coefficient=zero) if t.operand == operand else t for t in node.terms)
+    )

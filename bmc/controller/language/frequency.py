@@ -1,12 +1,12 @@
 """The settings of the frequency properties."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from bmc.controller.language.matlab.values import ScriptError, Value, as_matrix, exact_number
 from bmc.controller.language.matlab.workspace import Workspace
-from encoders.controller.frequency import Band, FrequencySpec
+from encoders.controller.frequency import PROPERTIES, Band, FrequencySpec
 
 LIMITS = ("magnitude_limit", "phase_limit", "magnitude_mask", "gain_margin_limit", "phase_margin_limit")
 _MOST_DECIBELS = 200
@@ -14,8 +14,20 @@ _NYQUIST_SLACK = 1e-9
 """fs / 2 may be a rounding error beyond 1 / (2 Ts)."""
 
 
+def is_wanted(workspace: Workspace, properties: Sequence[str]) -> bool:
+    """Otherwise `band` and the sample time are the script's own business."""
+    asked = {text.strip().lower().replace("_", "-") for text in properties}
+    return any(name in workspace for name in LIMITS) or bool(asked & set(PROPERTIES))
+
+
 def frequency_spec(workspace: Workspace, sample_time: Fraction | None) -> FrequencySpec:
-    rate = None if sample_time is None else float(1 / sample_time)
+    stated = workspace.optional("fs", _rate) or workspace.optional("Fs", _rate)
+    rate = stated if sample_time is None else float(1 / sample_time)
+    if rate and stated and not math.isclose(rate, stated, rel_tol=1e-6):
+        name = "fs" if "fs" in workspace else "Fs"
+        raise workspace.error(
+            name, f"{name} is {stated:g} Hz, but the sample time gives {rate:g} Hz; clear one"
+        )
 
     def bands(value: Value) -> tuple[Band, ...]:
         return tuple(_band(low, high, rate) for low, high in _rows(value, 2, "[f1 f2] in Hz"))
@@ -25,7 +37,9 @@ def frequency_spec(workspace: Workspace, sample_time: Fraction | None) -> Freque
         for _, _, least, most in rows:
             finite = [level for level, end in ((least, -math.inf), (most, math.inf)) if level != end]
             if least > most or not finite or max(map(abs, finite)) > _MOST_DECIBELS:
-                raise ScriptError(f"a row's gains must be in order and within {_MOST_DECIBELS} dB; one may be infinite")
+                raise ScriptError(
+                    f"a row's gains must be in order and within {_MOST_DECIBELS} dB; one may be infinite"
+                )
         return tuple((_band(low, high, rate), least, most) for low, high, least, most in rows)
 
     # A script may also give the name to the band that it designs a filter for, in other units.
@@ -39,6 +53,12 @@ def frequency_spec(workspace: Workspace, sample_time: Fraction | None) -> Freque
         workspace.optional("phase_margin_limit", _below(180, "degrees")),
         rate,
     )
+
+
+def _rate(value: Value) -> float:
+    if (number := exact_number(value)) <= 0:
+        raise ScriptError("a sample rate must be positive")
+    return float(number)
 
 
 def _below(most: int, unit: str) -> Callable[[Value], float]:
@@ -62,7 +82,9 @@ def _rows(value: Value, width: int, form: str) -> list[list[float]]:
 
 def _band(low: float, high: float, rate: float | None) -> Band:
     if rate is None:
-        raise ScriptError("frequencies in Hz need the sample time: set Ts")
+        raise ScriptError("frequencies in Hz need the sample time: set Ts or fs")
     if not 0 <= low <= high <= rate / 2 * (1 + _NYQUIST_SLACK):
-        raise ScriptError(f"frequencies must be in order, and from 0 to half the sample rate, {rate / 2:g} Hz")
+        raise ScriptError(
+            f"frequencies must be in order, and from 0 to half the sample rate, {rate / 2:g} Hz"
+        )
     return min(0.5, low / rate), min(0.5, high / rate)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import TypeVar
 
+from bmc.controller.language import frequency
 from bmc.controller.language.matlab.syntax import INPUT_VALUES
 from bmc.controller.language.matlab.values import (
     ScriptError,
@@ -39,6 +40,7 @@ SETTINGS = (
     *ARITHMETIC,
     *("realization", "delta", "preset", "post_shift", "input_range", "x0", "K"),
     *("error_limit", "overshoot_limit", "ts", "tsr", "p", "plant_uncertainty", "plant_min", "plant_max"),
+    *(*frequency.LIMITS, "band"),
 )
 STAND_IN_BITS = 32
 

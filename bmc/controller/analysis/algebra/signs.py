@@ -9,13 +9,15 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from bmc.engines.budget import Budget
 from encoders.algebra.circle import Negative
 from encoders.algebra.polynomials import substituted
-from encoders.controller.frequency import cosine_of, share_of
+from encoders.controller.frequency import Requirement, cosine_of, share_of
 
 _MOST_HALVINGS = 100
 _LEAST_FOR_TAYLOR, _MOST_EXACT = 24, 256
@@ -27,18 +29,24 @@ _ROUNDING = 2.0**-43
 coefficients' sizes. It is 1,000 units of round-off, where the FFT's own bound is some 7 for each doubling."""
 
 
-def suspects(
+def suspects(requirement: Requirement, level: float, budget: Budget) -> Iterator[Fraction]:
+    """Cosines to look at. If there is none, the quantity is nowhere in the band beyond the level."""
+    for conditions in requirement.quantity.failures(level):
+        yield from _where(conditions, *requirement.cosines, budget.check)
+
+
+def _where(
     conditions: Sequence[Negative], low: Fraction, high: Fraction, check: Callable[[], None]
 ) -> Iterator[Fraction]:
     """Cosines at which the conditions hold or could not be ruled out. If there is none, they hold nowhere."""
     if any(condition.strict and not any(condition.values) for condition in conditions):
         return
     if len(conditions) == 1 and conditions[0].degree >= _LEAST_FOR_TAYLOR:
-        share = _by_taylor(conditions[0], share_of(high), share_of(low))
-        if share is None:
+        if (worst := _by_taylor(conditions[0], share_of(high), share_of(low))) is None:
             return
-        yield max(low, min(high, cosine_of(share)))
-        if conditions[0].degree > _MOST_EXACT:
+        share, is_negative = worst
+        if is_negative or conditions[0].degree > _MOST_EXACT:
+            yield max(low, min(high, cosine_of(share)))
             return
     yield from _by_bernstein(conditions, low, high, check)
 
@@ -78,12 +86,15 @@ def _halves(row: list[int]) -> tuple[list[int], list[int]]:
     while row:
         lower.append(row[0] << len(row) - 1)
         upper.append(row[-1] << len(row) - 1)
-        row = [a + b for a, b in zip(row, row[1:], strict=False)]
+        row = [a + b for a, b in pairwise(row)]
     return lower, upper[::-1]
 
 
-def _by_taylor(condition: Negative, low: float, high: float) -> float | None:
-    """A share of the sample rate that is the worst seen, unless the sum is surely positive from low to high."""
+def _by_taylor(condition: Negative, low: float, high: float) -> tuple[float, bool] | None:
+    """None if the sum is surely positive between these shares of the sample rate.
+
+    Otherwise the worst share seen, and whether the sum is surely negative there.
+    """
     cosines = condition.values[condition.degree :]
     size = max(map(abs, cosines))
     weights = np.array([value / size for value in cosines]) * ([1] + [2] * condition.degree)
@@ -100,8 +111,9 @@ def _by_taylor(condition: Negative, low: float, high: float) -> float | None:
     while len(cells):
         values = np.polynomial.polynomial.polyval(ends, series[:, cells], tensor=False)
         end, worst = np.unravel_index(values.argmin(), values.shape)
-        if values[end, worst] < -slack or len(cells) > _MOST_CELLS or (ends[1] - ends[0]).max() < 2**-30:
-            return max(0.0, min(0.5, float(cells[worst] + ends[end, worst]) / count))
+        is_negative = bool(values[end, worst] < -slack)
+        if is_negative or len(cells) > _MOST_CELLS or (ends[1] - ends[0]).max() < 2**-30:
+            return max(0.0, min(0.5, float(cells[worst] + ends[end, worst]) / count)), is_negative
         unclear = values.min(axis=0) - bend[cells] * (ends[1] - ends[0]) ** 2 / 8 <= slack
         (left, right), cells = ends[:, unclear], np.tile(cells[unclear], 2)
         middle = (left + right) / 2

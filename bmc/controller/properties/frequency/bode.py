@@ -32,7 +32,10 @@ def charts(name: str, responses: Responses, marked: float | None) -> list[Chart]
     across = (shares * (spec.rate or 1)).tolist()
     (gain, phase), (ideal_gain, ideal_phase) = (_curves(ratio, shares.tolist()) for ratio in (ours, ideal))
     floor = max(filter(math.isfinite, [*gain, *ideal_gain]), default=0.0) - _DEPTH
-    gains = [Series(n, across, np.maximum(y, floor).tolist()) for n, y in (("ideal", ideal_gain), ("quantized", gain))]
+    gains = [
+        Series(n, across, np.maximum(y, floor).tolist())
+        for n, y in (("ideal", ideal_gain), ("quantized", gain))
+    ]
     phases = [Series("ideal", across, ideal_phase), Series("quantized", across, phase)]
     with np.errstate(all="ignore"):
         change = [Series("quantized less ideal", across, np.subtract(gain, ideal_gain).tolist())]
@@ -41,13 +44,19 @@ def charts(name: str, responses: Responses, marked: float | None) -> list[Chart]
         if spec.magnitude_limit is not None:
             inside = [any(low <= share <= high for low, high in spec.bands) for share in shares]
             change = [Series(change[0].name, across, np.where(inside, change[0].y, np.nan).tolist())]
-            change += _limits(spec, [(b, -spec.magnitude_limit, spec.magnitude_limit) for b in spec.bands], shares[0])
+            change += _limits(
+                spec, [(b, -spec.magnitude_limit, spec.magnitude_limit) for b in spec.bands], shares[0]
+            )
     if marked is not None:
         at = max(marked, float(shares[0]))
-        gains.append(Series("failure", [at * (spec.rate or 1)], [max(floor, _curves(ours, [at])[0][0])], "failure"))
+        gains.append(
+            Series("failure", [at * (spec.rate or 1)], [max(floor, _curves(ours, [at])[0][0])], "failure")
+        )
     label = "Hz" if spec.rate else "share of the sample rate"
     drawn = [(title, "dB", gains), ("Phase", "degrees", phases), ("Change of gain", "dB", change)]
-    return [Chart(text, label, unit, series, "linear" if is_long else "log-x") for text, unit, series in drawn]
+    return [
+        Chart(text, label, unit, series, "linear" if is_long else "log-x") for text, unit, series in drawn
+    ]
 
 
 def _curves(ratio: Ratio, shares: Sequence[float]) -> tuple[list[float], list[float]]:
@@ -57,9 +66,14 @@ def _curves(ratio: Ratio, shares: Sequence[float]) -> tuple[list[float], list[fl
         gains, phases = list(map(Gain(ratio).at, cosines)), list(map(Phase(ratio).at, cosines))
     else:
         size, delays = max(map(abs, ratio.bottom)), np.exp(-2j * np.pi * np.array(shares))
-        top, bottom = (np.polyval([value / size for value in p[::-1]], delays) for p in (ratio.top, ratio.bottom))
+        top, bottom = (
+            np.polyval([value / size for value in p[::-1]], delays) for p in (ratio.top, ratio.bottom)
+        )
         with np.errstate(all="ignore"):
-            gains, phases = (20 * np.log10(np.abs(top / bottom))).tolist(), np.angle(top / bottom, deg=True).tolist()
+            gains, phases = (
+                (20 * np.log10(np.abs(top / bottom))).tolist(),
+                np.angle(top / bottom, deg=True).tolist(),
+            )
     return gains, np.unwrap(phases, period=360).tolist()
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
 
+from bmc.controller.analysis.algebra.signs import suspects
 from bmc.controller.explain.numbers import down, up
-from bmc.controller.properties.frequency.finder import Finder
 from bmc.controller.properties.frequency.witness import breach, frequency, is_broken_at
+from bmc.engines.budget import Budget
 from bmc.result import Result, Scope, Verdict
 from encoders.controller.frequency import RESPONSE, FrequencySpec, Requirement, Responses, share_of
 
@@ -27,20 +28,22 @@ class _Peak:
     proved: float
 
 
-def check(responses: Responses, finder: Finder) -> Result:
+def check(responses: Responses, budget: Budget) -> Result:
     spec, requirements = responses.spec, responses.requirements(RESPONSE)
     undecided = None
     for requirement in requirements:
         if requirement.limit is None:
             continue
-        for cosine in islice(finder.suspects(requirement, requirement.limit), _MOST_TRIED):
+        for cosine in islice(suspects(requirement, requirement.limit, budget), _MOST_TRIED):
             if is_broken_at(requirement, cosine):
-                return _violated(responses, _peak(requirement, finder, cosine).cosine, requirement)
+                return _violated(responses, _peak(requirement, budget, cosine).cosine, requirement)
             undecided = cosine
     if undecided is not None:
         where = frequency(share_of(undecided), spec)
-        return Result(RESPONSE, Verdict.UNKNOWN, Scope.UNBOUNDED, f"at {where} it is too close to a limit to tell")
-    peaks = [_peak(entry, finder, entry.cosines[1]) for entry in requirements if entry.role in _GROSS]
+        return Result(
+            RESPONSE, Verdict.UNKNOWN, Scope.UNBOUNDED, f"at {where} it is too close to a limit to tell"
+        )
+    peaks = [_peak(entry, budget, entry.cosines[1]) for entry in requirements if entry.role in _GROSS]
     values, clauses = {}, ["the gain keeps to its mask at every frequency"] * bool(spec.mask)
     for noun, prefix, unit in (("gain", "", "dB"), ("phase", "phase_", "degrees")):
         if group := [peak for peak in peaks if (peak.requirement.role == "phase") == (noun == "phase")]:
@@ -49,7 +52,9 @@ def check(responses: Responses, finder: Finder) -> Result:
             values[f"{prefix}reached"] = down(Fraction(reached), 6)
             if math.isfinite(proved):
                 values[f"{prefix}proved"] = up(Fraction(proved), 6)
-            size = f"at most {up(Fraction(proved), 4)}" if math.isfinite(proved) else f"at least {reached:.4g}"
+            size = (
+                f"at most {up(Fraction(proved), 4)}" if math.isfinite(proved) else f"at least {reached:.4g}"
+            )
             limit = "" if worst.requirement.limit is None else f", within {worst.requirement.limit:g}"
             where = f" (most at {frequency(share_of(worst.cosine), spec)})" * (reached > 0)
             clauses.append(f"the {noun} moves by {size} {unit}{where}{limit}")
@@ -58,7 +63,7 @@ def check(responses: Responses, finder: Finder) -> Result:
     return Result(RESPONSE, verdict, Scope.UNBOUNDED, "; ".join(clauses), values=values, notes=notes)
 
 
-def _peak(requirement: Requirement, finder: Finder, start: Fraction) -> _Peak:
+def _peak(requirement: Requirement, budget: Budget, start: Fraction) -> _Peak:
     """Raise the level until nothing is beyond it, then bisect. It starts from the value at `start`."""
 
     def value(cosine: Fraction) -> float:
@@ -68,12 +73,12 @@ def _peak(requirement: Requirement, finder: Finder, start: Fraction) -> _Peak:
     best = _Peak(requirement, start, value(start), math.inf)
     gross = _GROSS.get(requirement.role, (requirement.limit or 0) + 40)
     floor = max(best.reached, 0.0) if requirement.role in _GROSS else best.reached
-    if floor == 0 and next(finder.suspects(requirement, 0), None) is None:
+    if floor == 0 and next(suspects(requirement, 0, budget), None) is None:
         return replace(best, proved=0.0)
     step = max(_NEGLIGIBLE, _ACCURACY * abs(floor))
     while floor < gross and best.proved - floor > max(_NEGLIGIBLE, _ACCURACY * abs(floor)):
         level = min(floor + step, (floor + best.proved) / 2, gross)
-        if (cosine := next(finder.suspects(requirement, level), None)) is None:
+        if (cosine := next(suspects(requirement, level, budget), None)) is None:
             best = replace(best, proved=level)
             continue
         if (found := value(cosine)) > best.reached:
@@ -90,12 +95,16 @@ def _violated(responses: Responses, cosine: Fraction, requirement: Requirement) 
     blame = "Give the coefficients more fractional bits, or use second-order sections. See `bmc tune`."
     if requirement.role not in _GROSS:
         ideal = responses.channels[requirement.channel][1]
-        designed = replace(requirement.quantity, ratio=ideal if requirement.role == "ceiling" else ideal.inverse)
+        designed = replace(
+            requirement.quantity, ratio=ideal if requirement.role == "ceiling" else ideal.inverse
+        )
         if is_broken_at(replace(requirement, quantity=designed), cosine):
             blame = "The ideal design breaks the mask there too, so quantization is not to blame."
     values = {"share_of_rate": down(Fraction(share_of(cosine)), 9)}
     if math.isfinite(value):
-        shown = -value if requirement.role == "floor" else abs(value) if requirement.role == "phase" else value
+        shown = (
+            -value if requirement.role == "floor" else abs(value) if requirement.role == "phase" else value
+        )
         values["reached"] = down(Fraction(shown), 6)
     return Result(
         RESPONSE,
