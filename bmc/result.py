@@ -53,6 +53,8 @@ class Trace:
     """Shown as a row a step, as what changed at each step, or beside the other `beside` traces."""
     first: int = 0
     """The number of `steps[0]`, where only the end of a long run is kept. The other numbers are indices."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """What tables for people call a column, if not by its name. An empty heading leaves it out of them."""
 
     def column(self, name: str) -> list[float]:
         """A numeric signal's value at each step; NaN where it has none."""

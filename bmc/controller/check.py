@@ -8,7 +8,15 @@ import numpy as np
 from bmc.controller.explain.facts import facts
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.properties import algebraic, coefficients, error, limit_cycle, overflow
+from bmc.controller.properties import (
+    algebraic,
+    coefficients,
+    error,
+    limit_cycle,
+    overflow,
+    step_response,
+    step_tests,
+)
 from bmc.controller.properties.frequency import check as frequency
 from bmc.controller.properties.problem import Problem
 from bmc.engines.budget import Budget
@@ -21,6 +29,7 @@ _NUMERIC: dict[str, Callable[[Problem, Budget], Result]] = {
     overflow.NAME: overflow.check,
     limit_cycle.NAME: limit_cycle.check,
     coefficients.NAME: lambda problem, budget: coefficients.check(problem.datapath),
+    **{name: partial(step_response.check, name) for name in step_tests.NAMES},
 }
 _DSVERIFIER_NAMES = {"error": error.NAME, "zero-input-limit-cycle": limit_cycle.NAME}
 
@@ -57,7 +66,7 @@ def properties(model: Controller, options: ControllerOptions) -> list[str]:
     for name in names:
         if name in frequency.PROPERTIES:
             frequency.require(name, model, model.datapath())
-        elif name not in _NUMERIC:
+        elif name in algebraic.PROPERTIES:
             algebraic.require(name, model)
     return names
 
@@ -81,7 +90,10 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
 def _canonical(text: str, model: Controller) -> str:
     """DSVerifier writes QUANTIZATION_ERROR."""
     name = text.strip().lower().replace("_", "-")
-    name, known = _DSVERIFIER_NAMES.get(name, name), [*_NUMERIC, *algebraic.PROPERTIES, *frequency.PROPERTIES]
+    name, known = (
+        _DSVERIFIER_NAMES.get(name, name),
+        list(dict.fromkeys([*_NUMERIC, *algebraic.PROPERTIES, *frequency.PROPERTIES])),
+    )
     if name not in known:
         hint = suggest(name, known) or f"; it has {', '.join(known)}"
         raise InputError(f"a controller has no property {text!r}{hint}", model.name)

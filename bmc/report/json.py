@@ -59,6 +59,7 @@ def _trace_from_json(stored: Mapping[str, Any]) -> Trace:
         (parent[0], parent[1]) if parent else None,
         stored.get("layout", "table"),
         stored.get("first", 0),
+        stored.get("headings", {}),
     )
 
 

@@ -69,10 +69,13 @@ def _title(trace: Trace, traces: Sequence[Trace]) -> str:
 
 
 def _side_by_side(traces: Sequence[Trace], title: str) -> Table:
-    own = [columns_of(trace) for trace in traces]
+    own = [[name for name in columns_of(trace) if trace.headings.get(name, name)] for trace in traces]
     names = dict.fromkeys(name for columns in own for name in columns)
     cells = [(trace, name) for name in names for trace, has in zip(traces, own, strict=True) if name in has]
-    heads = [name if len(traces) == 1 else f"{name}[{trace.name}]" for trace, name in cells]
+    heads = [
+        trace.headings.get(name, name) if len(traces) == 1 else f"{name}[{trace.name}]"
+        for trace, name in cells
+    ]
     rows = [
         [
             str(traces[0].first + k),

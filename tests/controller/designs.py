@@ -105,6 +105,19 @@ def can_overflow(datapath, samples):
     return any(sample.overflows for samples in runs for sample in samples)
 
 
+def reachable(datapath):
+    """Every sample of every run, once."""
+    seen, waiting = {datapath.initial_state}, [datapath.initial_state]
+    choices = [words for (words,) in every_stimulus(datapath, 1)]
+    while waiting:
+        state = waiting.pop()
+        for words in choices:
+            yield (sample := step(datapath, state, words))
+            if sample.following not in seen:
+                seen.add(sample.following)
+                waiting.append(sample.following)
+
+
 def periods(datapath):
     """Of all the cycles with zero input, other than rest."""
     signal, silence = datapath.arithmetic.signal, [0] * len(datapath.inputs)

@@ -103,13 +103,13 @@ def test_a_truncating_filter_sticks_and_the_cure_works():
     assert one(TRUNCATING, "limit-cycle", settings={"rounding": "'zero'"}).scope == "unbounded"
 
 
-def test_a_pid_is_only_bounded():
+def test_a_pid_holds_up_to_a_bound_and_fails_later():
     text = "num = [1.7 -2.767 1.0835]; den = [1 -1.5 0.5]; int_bits = 6; frac_bits = 10; error_limit = 0.2;"
-    result = one(text, "quantization-error")
+    result, later = (one(text, "quantization-error", bound=bound) for bound in (20, None))
     assert (result.verdict, result.scope, result.bound) == ("holds", "bounded", 20)
-    assert "only bounded" in words(result)
-    assert "plant" in words(result)
-    assert one(text, "quantization-error", bound=120).verdict == "violated"
+    assert "It fails later, at sample" in words(result)
+    assert later.verdict == one(text, "quantization-error", bound=120).verdict == "violated"
+    assert "plant" in words(one(text, "quantization-error", bound=20, limit=1000))
 
 
 def test_a_loop_around_an_integrator_is_proved_but_has_a_dead_band():

@@ -8,7 +8,8 @@ from string import Template
 
 from bmc.controller.c.integers import literal
 from bmc.controller.c.program import Program, identifier
-from bmc.controller.explain.runs import Run, start_state, stimulus
+from bmc.controller.explain.runs import cycle_length, start_state, stimulus
+from bmc.controller.semantics.run import Run
 from bmc.output import c_comment
 from bmc.result import Result, Verdict
 from encoders.controller.simulate import State
@@ -65,15 +66,20 @@ class _Judge:
 def harness(program: Program, result: Result, limit: Fraction | None, bound: int) -> str:
     datapath, name = program.datapath, program.prefix
     traces = {trace.name: trace for trace in result.traces}
-    lead_in = stimulus(datapath, traces["run"]) if "run" in traces else []
-    cycle = [[0] * len(datapath.inputs)] * len(traces["cycle"].steps) if "cycle" in traces else []
+    lead_in = list(stimulus(datapath, traces["run"], result.evidence)) if "run" in traces else []
+    cycle = (
+        [[0] * len(datapath.inputs)] * cycle_length(traces["cycle"], result.evidence)
+        if "cycle" in traces
+        else []
+    )
     start = start_state(datapath, traces["cycle"], plant=result.evidence) if cycle and not lead_in else None
     step = [[max(entry.most, entry.least, key=abs) for entry in datapath.inputs]] * max(1, bound)
     run = Run(datapath, lead_in + cycle or step, start)
     judge = _judge(program, result, run, limit, len(lead_in))
 
     def words(names: Sequence[str]) -> list[list[int]]:
-        return [[sample.values[signal].numerator for signal in names] for sample in run.samples]
+        columns = run.columns(names)
+        return [[columns[name].values[k] for name in names] for k in range(len(run))]
 
     def indented(lines: Sequence[str], depth: int) -> str:
         return "".join(f"\n{'    ' * depth}{line}" for line in lines)
@@ -93,7 +99,7 @@ def harness(program: Program, result: Result, limit: Fraction | None, bound: int
         stem=program.stem,
         name=name,
         macro=name.upper(),
-        samples=len(run.samples),
+        samples=len(run),
         tables="\n\n".join(tables),
         before=indented([f"{name}_init(&state);", *_set_state(program, start), *judge.before], 1),
         each=indented(judge.each, 2),
@@ -123,6 +129,10 @@ def _judge(program: Program, result: Result, run: Run, limit: Fraction | None, l
             else "The fault is in the coefficients. The same response to a step means the same coefficients."
         )
         return _Judge(explanation, after=["fails = !differs;"])
+    if result.property not in ("overflow", "limit-cycle", "quantization-error"):
+        return _Judge(
+            "The recorded outputs leave their limits, so the same outputs do.", after=["fails = !differs;"]
+        )
     if result.property == "overflow":
         return _Judge("It fails if anything wraps or saturates.", per_sample=["fails |= overflow;"])
     if result.property == "limit-cycle":
@@ -137,7 +147,10 @@ def _judge(program: Program, result: Result, run: Run, limit: Fraction | None, l
             ],
         )
     assert limit is not None
-    ranges = [[_allowed(program, Fraction(*ideal), limit) for ideal in outputs] for outputs in run.ideal]
+    ideal = run.ideal.record.columns.values()
+    ranges = [
+        [_allowed(program, Fraction(y.values[k], y.scale), limit) for y in ideal] for k in range(len(run))
+    ]
     return _Judge(
         "It fails if an output is further from the ideal one than the limit: outside lowest to highest.",
         tables=[

@@ -12,10 +12,10 @@ import numpy as np
 from bmc.controller.analysis.bounds import Bounds
 from bmc.controller.analysis.envelope import Envelope
 from bmc.controller.explain.numbers import down, up
-from bmc.controller.explain.runs import Run
 from bmc.controller.properties.coefficients import vanished
 from bmc.controller.properties.problem import Problem
 from bmc.controller.search.batch import as_float
+from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError
 from bmc.phrases import counted, listed
@@ -37,19 +37,18 @@ def added(result: Result, notes: Iterable[str], budget: Budget) -> Result:
     return replace(result, notes=found)
 
 
+def fails_later(sample: int) -> str:
+    return f"It fails later, at sample {sample}. Without --bound, the input is shown."
+
+
 def later_overflow(problem: Problem) -> list[str]:
     """Why the answer is only bounded."""
     analysis = problem.analysis
     if analysis.responses.sums.tail is None:
         return [f"{_BOUNDED} {_why_unsettled(problem)}, so values may grow until they overflow."]
-    starts = []
-    for probe, side in analysis.unbounded.before_overflow.possible_overflows:
-        ceilings = analysis.unbounded.envelope.ceilings[:, analysis.rows[probe.key], side]
-        threshold = float(analysis.finder.gauges[probe.key].threshold(side))
-        starts.append((int((ceilings >= threshold).argmax()), probe.node.name))
+    names = [probe.node.name for probe, _ in analysis.unbounded.before_overflow.possible_overflows]
     return [
-        f"{_BOUNDED} {name} may overflow later. Try --bound {2 * max(sample, problem.samples)}."
-        for sample, name in sorted(starts)[:1]
+        f"{_BOUNDED} {name} may overflow later. Without --bound, that is looked into." for name in names[:1]
     ]
 
 
@@ -57,22 +56,25 @@ def later_error(problem: Problem, forever: Fraction | None, envelope: Envelope) 
     """What is known of the error after the bound."""
     analysis = problem.analysis
     if forever is not None:
-        bound = up(forever * problem.step, 4)
+        bound = up(forever, 4)
         if analysis.unbounded.ranges.possible_overflows:
             return [f"For all time only {bound} is proved, as values may overflow."]
+        if problem.all_time:
+            return []
         if problem.model.error_limit is None:
             return [f"For all time, at most {bound}."]
-        return [f"{_BOUNDED} for all time only {bound} is proved. Raise --bound to see more."]
+        return [f"{_BOUNDED} for all time only {bound} is proved. Without --bound, that is looked into."]
     if analysis.responses.error.tail is not None:
         return ["Nothing is proved for all time, as values may overflow. See --property overflow."]
-    notes = [f"{_BOUNDED} {_why_unsettled(problem)}, so the error may grow for ever."]
+    lead = "Nothing is proved for all time:" if problem.all_time else _BOUNDED
+    notes = [f"{lead} {_why_unsettled(problem)}, so the error may grow for ever."]
     peaks = envelope.ceilings.max(axis=(1, 2))
     half = len(peaks) // 2
     if len(peaks) == problem.samples and half and 0 < peaks[half - 1] < peaks[-1] < math.inf:
         early, late = (_size(problem, peaks[k]) for k in (half - 1, -1))
         notes.append(f"Its bound grows from {early} after {half} samples to {late} after {len(peaks)}.")
     if not problem.datapath.has_plant:
-        notes.append("Add a `plant` to check the closed loop, or raise --bound to the longest time it runs.")
+        notes.append("Add a `plant` to check the closed loop, or set --bound to the longest time it runs.")
     return notes
 
 
@@ -120,9 +122,12 @@ def _between_sections(problem: Problem, name: str, peaks: dict[str, float]) -> I
 
 
 def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -> Iterator[str]:
-    datapath, analysis, arithmetic = problem.datapath, problem.analysis, problem.datapath.arithmetic
-    if run.first_overflow and run.first_overflow[0] <= (run.first_over(limit) or 0):
-        sample, name = run.first_overflow
+    datapath, arithmetic = problem.datapath, problem.datapath.arithmetic
+    if problem.all_time and problem.analysis.responses.error.tail is None:
+        problem = problem.within(problem.extent(run))
+    analysis, samples = problem.analysis, None if problem.all_time else problem.samples
+    if run.first_fault and run.first_fault[0] <= (run.first_over(limit) or 0):
+        sample, name = run.first_fault
         yield f"Overflow is to blame: {name} overflows at sample {sample}. See --property overflow."
         return
     if any(coefficient.int_bits_needed for coefficient in datapath.coefficients()):
@@ -130,7 +135,7 @@ def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -
         return
     response, row = analysis.responses.error, datapath.outputs.index(run.worst.output)
     coefficients, roundings = (
-        max(0.0, float(Envelope(response, boxes, problem.samples).peaks[row].max()))
+        max(0.0, float(Envelope(response, boxes, samples).peaks[row].max()))
         for boxes in (analysis.input_boxes, analysis.rounding_boxes)
     )
     if not (limit and 0 < coefficients + roundings < math.inf):
@@ -139,8 +144,8 @@ def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -
         f"Quantized coefficients account for up to {_size(problem, coefficients)},"
         f" and rounded values for up to {_size(problem, roundings)}."
     )
-    if run.first_overflow:
-        yield f"{run.first_overflow[1]} also overflows, at sample {run.first_overflow[0]}."
+    if run.first_fault:
+        yield f"{run.first_fault[1]} also overflows, at sample {run.first_fault[0]}."
     if lost := vanished(datapath):
         yield f"These round to zero: {listed([constant.name for constant in lost])}."
     if not arithmetic.wires:

@@ -1,63 +1,94 @@
 """What `--plot` draws for a run."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from fractions import Fraction
 
-from bmc.controller.explain.runs import Run
-from bmc.controller.search.batch import as_float
+from bmc.controller.explain.runs import controls, references
+from bmc.controller.semantics.run import Run
 from bmc.result import Chart, Series
-from encoders.controller.formats import Value
+from encoders.controller.formats import Exact
 
-_LARGEST = 10**300
+_LARGEST = Fraction(10**300)
+_MOST_POINTS = 2000
 
 
 def error_charts(run: Run, limit: Fraction | None) -> list[Chart]:
     """Of the output that is furthest off."""
-    name, last = run.worst.output, run.worst.sample
-    row = run.datapath.outputs.index(name)
-    errors = _series(run, f"error of {name}", (errors[row] for errors in run.errors), last)
-    marks = [] if limit is None else _limits("limit", last, -limit, limit)
+    name, last = run.worst.output, len(run) - 1
+    errors = run.errors(name).floats(run.datapath.types[name].step)
+    marks = [] if limit is None else _limits("limit", 0, last, -limit, limit)
     if limit is not None and run.worst.error > limit:
-        marks.append(Series("failure", [last], [errors.y[last]], "failure"))
-    outputs = [_signal(run, name, last), _series(run, f"ideal {name}", (ys[row] for ys in run.ideal), last)]
+        marks.append(Series("failure", [run.worst.sample], [errors[run.worst.sample]], "failure"))
+    outputs = [_signal(run, name), _series(f"ideal {name}", run.ideal.reals(name))]
     return [
-        Chart("Input and output", "sample", "value", [*_inputs(run, last), *outputs]),
-        Chart("Fixed-point less ideal", "sample", "error", [errors, *marks]),
+        Chart("Input and output", "sample", "value", [*_drives(run), *outputs]),
+        Chart("Fixed-point less ideal", "sample", "error", [_series(f"error of {name}", errors), *marks]),
     ]
 
 
-def overflow_chart(run: Run, name: str, last: int) -> Chart:
-    signal = run.datapath.arithmetic.signal
-    wanted = _series(run, "", [run.samples[last].overflows[name]], 0).y
+def overflow_chart(run: Run, name: str, wanted: Fraction) -> Chart:
+    """Of a run that ends with the overflow."""
+    layout, last = run.datapath.types[name], len(run) - 1
+    assert not isinstance(layout, Exact)
     series = [
-        *_inputs(run, last),
-        _signal(run, name, last),
-        *_limits(f"range of {signal}", last, signal.least * signal.step, signal.most * signal.step),
-        Series("value wanted", [last], wanted, "failure"),
+        *_drives(run),
+        _signal(run, name),
+        *_limits(f"range of {layout}", 0, last, layout.least * layout.step, layout.most * layout.step),
+        Series("value wanted", [last], [_height(wanted)], "failure"),
     ]
     return Chart(f"Overflow of {name}", "sample", "value", series)
 
 
+def band_chart(
+    title: str, run: Run, name: str, band: Sequence[Fraction | None], first: int, failure: int | None
+) -> Chart:
+    """Of an output that must be inside a band from sample `first` on."""
+    last, heights = len(run) - 1, run.reals(name)
+    series = [*_drives(run), _series(name, heights), *_limits("limit", min(first, last), last, *band)]
+    if failure is not None:
+        series.append(Series("failure", [failure], [heights[failure]], "failure"))
+    return Chart(title, "sample", "value", series)
+
+
 def signal_chart(title: str, run: Run, *names: str) -> Chart:
-    return Chart(title, "sample", "value", [_signal(run, name, len(run.samples) - 1) for name in names])
+    return Chart(title, "sample", "value", [_signal(run, name) for name in names])
 
 
-def _inputs(run: Run, last: int) -> list[Series]:
-    return [_signal(run, entry.name, last) for entry in run.datapath.inputs[:3]]
+def cycle_chart(run: Run, name: str) -> Chart:
+    """In LSB, since most cycles are too small to show on the scale of the signal."""
+    return Chart(
+        "Limit cycle", "sample", "LSB", [_series(name, run.columns([name])[name].floats(Fraction(1)))]
+    )
 
 
-def _signal(run: Run, name: str, last: int) -> Series:
-    return _series(run, name, (sample.values[name] for sample in run.samples), last)
+def _drives(run: Run) -> list[Series]:
+    """The inputs and, in a loop, the control signals."""
+    names = [entry.name for entry in run.datapath.inputs[:3]] + controls(run.datapath)[:3]
+    types, labels = run.datapath.types, references(run.datapath)
+    return [
+        _series(labels.get(name, name), column.floats(types[name].step))
+        for name, column in run.columns(names).items()
+    ]
 
 
-def _series(run: Run, name: str, values: Iterable[Value], last: int) -> Series:
-    bits, heights = run.datapath.arithmetic.signal.frac_bits, []
-    for _, value in zip(range(last + 1), values, strict=False):
-        most = _LARGEST * value.denominator
-        heights.append(max(-most, min(most, value.numerator)) / (value.denominator << bits))
-    return Series(name, list(range(len(heights))), heights, "steps")
+def _signal(run: Run, name: str) -> Series:
+    return _series(name, run.reals(name))
 
 
-def _limits(name: str, last: int, low: Fraction, high: Fraction) -> list[Series]:
-    ends = ((name, high), ("", low))
-    return [Series(label, [0, max(last, 1)], [as_float(y)] * 2, "limit") for label, y in ends]
+def _series(name: str, heights: Sequence[float]) -> Series:
+    """Of a long run, the lowest and the highest sample of each short stretch."""
+    stride, count = 2 * len(heights) // _MOST_POINTS + 1, len(heights)
+    stretches = (range(start, min(start + stride, count)) for start in range(0, count, stride))
+    kept = sorted(
+        {end(part, key=heights.__getitem__) for part in stretches for end in (min, max)} | {count - 1}
+    )
+    return Series(name, kept, [heights[k] for k in kept], "steps")
+
+
+def _limits(name: str, first: int, last: int, *ends: Fraction | None) -> list[Series]:
+    heights = [_height(end) for end in ends if end is not None]
+    return [Series(name * (not i), [first, max(last, 1)], [y] * 2, "limit") for i, y in enumerate(heights)]
+
+
+def _height(value: Fraction) -> float:
+    return float(max(-_LARGEST, min(_LARGEST, value)))

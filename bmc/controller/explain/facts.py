@@ -4,7 +4,8 @@ import itertools
 import textwrap
 from collections.abc import Iterator
 
-from bmc.controller.explain.numbers import brief
+from bmc.controller.explain.numbers import brief, exact
+from bmc.controller.explain.runs import references
 from bmc.controller.model import Controller
 from bmc.controller.properties.coefficients import frac_bits_to_keep, vanished
 from bmc.phrases import counted, listed
@@ -49,9 +50,8 @@ def structure(design: Design, datapath: Datapath) -> str:
 
 
 def _format(layout: Format) -> str:
-    digits = 4 + layout.bits * 3 // 10
-    low, high = (brief(end * layout.step, digits) for end in (layout.least, layout.most))
-    return f"{layout}, {layout.bits} bits: {low} to {high} in steps of {brief(layout.step)}"
+    low, high = (exact(end * layout.step) for end in (layout.least, layout.most))
+    return f"{layout}, {layout.bits} bits: {low} to {high}, LSB {brief(layout.step)}"
 
 
 def _arithmetic(arithmetic: Arithmetic) -> Iterator[str]:
@@ -71,7 +71,8 @@ def _arithmetic(arithmetic: Arithmetic) -> Iterator[str]:
 def _inputs(design: Design, datapath: Datapath) -> str:
     step, texts = datapath.arithmetic.signal.step, []
     for entry, (low, high) in zip(datapath.inputs, design.input_ranges, strict=True):
-        text = f"{entry.name} in [{brief(entry.least * step, 8)}, {brief(entry.most * step, 8)}]"
+        name = references(datapath).get(entry.name, entry.name)
+        text = f"{name} in [{brief(entry.least * step, 8)}, {brief(entry.most * step, 8)}]"
         is_cut = entry.least * step - low > step or high - entry.most * step > step
         texts.append(text + f" (all of [{brief(low)}, {brief(high)}] that the format holds)" * is_cut)
     return ", ".join(texts)

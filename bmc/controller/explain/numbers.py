@@ -4,16 +4,22 @@ import decimal
 from decimal import Decimal
 from fractions import Fraction
 
-from encoders.controller.formats import Value
+from encoders.controller.formats import NumberType, Value
 
 _MOST_EXACT_BITS = 1600
 """The ideal system and a plant gain digits at every sample. Past this, they are written to 20 digits."""
 
 
-def exact(value: Value, frac_bits: int = 0) -> str:
-    """value / 2^frac_bits."""
-    numerator, denominator = value.numerator, value.denominator << frac_bits
-    if max(numerator.bit_length(), denominator.bit_length()) > _MOST_EXACT_BITS:
+def real(value: Value, layout: NumberType) -> Fraction:
+    """The real value of what a signal holds."""
+    return Fraction(value.numerator, value.denominator) * layout.step
+
+
+def exact(value: Value, is_rough: bool = False) -> str:
+    """In full, unless it is very long or `is_rough`, which says that its last digits are not certain."""
+    reduced = value if is_rough else Fraction(value.numerator, value.denominator)
+    numerator, denominator = reduced.numerator, reduced.denominator
+    if is_rough or max(numerator.bit_length(), denominator.bit_length()) > _MOST_EXACT_BITS:
         return _rounded(numerator, denominator, 20, decimal.ROUND_HALF_EVEN)
     context = decimal.Context(prec=2 * _MOST_EXACT_BITS)
     quotient = context.divide(Decimal(numerator), Decimal(denominator))

@@ -1,142 +1,186 @@
-"""Exact runs of the fixed-point and the ideal system, and the traces that record them."""
+"""Runs as traces, and back.
 
+A long run is recorded as its last samples, with all of its inputs run-length coded in the evidence.
+"""
+
+import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
-from bmc.controller.explain.numbers import exact
+from bmc.controller.explain.numbers import exact, real
+from bmc.controller.semantics.record import MAX_SAMPLES, RECENT, Column
+from bmc.controller.semantics.run import Run
 from bmc.errors import ReplayMismatch
 from bmc.result import Trace
-from encoders.controller.datapath import Datapath
-from encoders.controller.formats import Ratio, Value
-from encoders.controller.simulate import IdealSystem, Sample, State, Stimulus, exact_sum, run
+from encoders.controller.datapath import Datapath, Input
+from encoders.controller.formats import Exact, Float, NumberType, Ratio, Value
+from encoders.controller.simulate import State, Stimulus
 
+_WINDOW, _LONGEST_CYCLE = 24, 500
 _NUMBER = re.compile(r"[-+]?(\d{1,2000}/0*[1-9]\d{0,2000}|\d{1,2000}(\.\d{0,2000})?([eE][-+]?\d{1,3})?)")
 _HEXADECIMAL = re.compile(r"(-?0x[0-9a-f]{1,50000})/(0x[1-9a-f][0-9a-f]{0,50000})")
 
 
-@dataclass(frozen=True)
-class Worst:
-    sample: int
-    output: str
-    error: Fraction
-    """Its magnitude, as a real number and not in steps."""
+def trace(
+    run: Run,
+    name: str = "run",
+    *,
+    nodes: Sequence[str] = (),
+    errors: bool = False,
+    loop: int | None = None,
+    marked: int | None = None,
+    first: int | None = None,
+) -> Trace:
+    """The inputs, the delays, any other `nodes`, and the outputs: from `first`, or all of a short run."""
+    datapath = run.datapath
+    if first is None:
+        first = len(run) - _WINDOW if len(run) > RECENT else 0
+    names = [entry.name for entries in (datapath.inputs, datapath.delays) for entry in entries]
+    names += [*controls(datapath), *nodes, *datapath.outputs]
+    columns = {key: (column, key) for key, column in run.columns(names, first).items()}
+    for output in datapath.outputs if errors else ():
+        columns[f"ideal_{output}"] = run.ideal.columns([output], first)[output], output
+        columns[f"error_{output}"] = run.errors(output).since(first), output
+    texts = {key: _texts(column, datapath.types[signal]) for key, (column, signal) in columns.items()}
+    steps = [dict(zip(texts, row, strict=True)) for row in zip(*texts.values(), strict=True)]
+    marked = marked - first if marked is not None and marked >= first else None
+    headings = references(datapath)
+    if name != "cycle":
+        headings |= {
+            delay: "" for delay in _unremarkable(datapath) if delay not in (*nodes, *datapath.outputs)
+        }
+    return Trace(name, steps, loop=loop, marked=marked, first=first, headings=headings)
 
 
-class Run:
-    def __init__(self, datapath: Datapath, inputs: Stimulus, start: State | None = None) -> None:
-        self.datapath, self.inputs = datapath, inputs
-        self.samples: Sequence[Sample] = list(run(datapath, inputs, start))
-
-    @cached_property
-    def first_overflow(self) -> tuple[int, str] | None:
-        """The sample and the node."""
-        return next(((k, name) for k, sample in enumerate(self.samples) for name in sample.overflows), None)
-
-    @cached_property
-    def ideal(self) -> list[list[Ratio]]:
-        return list(IdealSystem(self.datapath).run(self.inputs))
-
-    @cached_property
-    def errors(self) -> list[list[Ratio]]:
-        """Fixed less ideal, by sample and output."""
-        return [
-            [
-                exact_sum([(1, sample.values[name]), (-1, y)])
-                for name, y in zip(self.datapath.outputs, ys, strict=True)
-            ]
-            for sample, ys in zip(self.samples, self.ideal, strict=True)
-        ]
-
-    @cached_property
-    def worst(self) -> Worst:
-        """The first of the largest errors."""
-        cells = [(k, row, error) for k, errors in enumerate(self.errors) for row, error in enumerate(errors)]
-        # A short quotient picks out the few that are worth reducing.
-        rough = [(abs(error.numerator) << 200) // error.denominator for _, _, error in cells]
-        top = max(rough)
-        close = [
-            (k, row, abs(Fraction(*e))) for (k, row, e), size in zip(cells, rough, strict=True) if size == top
-        ]
-        sample, row, error = max(close, key=lambda cell: cell[2])
-        return Worst(sample, self.datapath.outputs[row], error * self.datapath.arithmetic.signal.step)
-
-    def first_over(self, limit: Fraction) -> int | None:
-        """The first sample at which an output is more than `limit` off."""
-        steps = limit / self.datapath.arithmetic.signal.step
-        for k, errors in enumerate(self.errors):
-            if any(
-                abs(error.numerator) * steps.denominator > steps.numerator * error.denominator
-                for error in errors
-            ):
-                return k
-        return None
-
-    def trace(
-        self,
-        name: str,
-        last: int,
-        *,
-        nodes: Iterable[str] = (),
-        errors: bool = False,
-        loop: int | None = None,
-        marked: int | None = None,
-    ) -> Trace:
-        """Samples 0 to `last`: the inputs, the delays, any other `nodes`, and the outputs."""
-        datapath, steps = self.datapath, []
-        names = [entry.name for entries in (datapath.inputs, datapath.delays) for entry in entries]
-        names += [*nodes, *datapath.outputs]
-        for k, sample in enumerate(self.samples[: last + 1]):
-            values: dict[str, Value] = {column: sample.values[column] for column in names}
-            for row, output in enumerate(datapath.outputs if errors else ()):
-                values |= {f"ideal_{output}": self.ideal[k][row], f"error_{output}": self.errors[k][row]}
-            steps.append({key: exact(v, datapath.arithmetic.signal.frac_bits) for key, v in values.items()})
-        return Trace(name, steps, loop=loop, marked=marked)
+def references(datapath: Datapath) -> dict[str, str]:
+    """What people call the inputs of a loop."""
+    names = [
+        entry.name for entry in datapath.inputs if datapath.has_plant and re.fullmatch(r"u\d+", entry.name)
+    ]
+    return {name: "r" if len(names) == 1 else f"r{name[1:]}" for name in names}
 
 
-def stimulus(datapath: Datapath, trace: Trace, adapt: bool = False) -> list[list[int]]:
-    """A trace's inputs, as words. With `adapt`, each becomes the nearest that this model allows."""
-    signal, inputs = datapath.arithmetic.signal, []
-    for k, step in enumerate(trace.steps):
-        words = []
-        for entry in datapath.inputs:
-            value = number(step, entry.name)
-            words.append(max(entry.least, min(entry.most, signal.nearest(value))))
-            if words[-1] * signal.step != value and not adapt:
-                raise ReplayMismatch(
-                    f"{entry.name} at sample {k} is not a value of {signal} in the input's range"
-                )
-        inputs.append(words)
-    if not inputs:
-        raise ReplayMismatch("the trace has no samples")
+def _unremarkable(datapath: Datapath) -> list[str]:
+    """The delays that a table can do without: a plant's, and those that only repeat an earlier row."""
+    shown = {
+        *(entry.name for entry in datapath.inputs),
+        *controls(datapath),
+        *datapath.outputs,
+        *datapath.state_names,
+    }
+    return [delay.name for delay in datapath.delays if delay.exact or delay.source in shown]
+
+
+def recorded(run: Run, whole: bool = False, **options: Any) -> dict[str, Any]:
+    """The `traces` and `evidence` of a result, marked at the last sample. `options` are those of `trace`."""
+    shown = trace(run, marked=len(run) - 1, first=0 if whole else None, **options)
+    return {"traces": [shown], "evidence": coded_inputs(run) if shown.first else {}}
+
+
+def cycle_trace(cycle: Run) -> Trace:
+    """One period, or the start of a long one. Its length is then in the evidence."""
+    if len(cycle) <= _LONGEST_CYCLE:
+        return trace(cycle, "cycle", loop=0, first=0)
+    return replace(trace(cycle.until(_WINDOW - 1), "cycle"), note=f"the first of its {len(cycle):,} samples")
+
+
+def cycle_length(cycle: Trace, evidence: Mapping[str, Any]) -> int:
+    period = evidence.get("period", max(1, len(cycle.steps)))
+    if type(period) is not int or not 0 < period <= MAX_SAMPLES:
+        raise ReplayMismatch("the cycle has no period")
+    return period
+
+
+def coded_inputs(run: Run) -> dict[str, Any]:
+    """Each row is a number of samples, and the value that each input holds during them."""
+    types = [entry.type for entry in run.datapath.inputs]
+    stretches = itertools.groupby(map(tuple, run.inputs))
+    return {"inputs": [[sum(1 for _ in same), *map(_text, words, types)] for words, same in stretches]}
+
+
+def controls(datapath: Datapath) -> list[str]:
+    """The controller's signals that drive a plant."""
+    exact_nodes = (node for node in datapath.nodes if isinstance(node.type, Exact))
+    operands = dict.fromkeys(name for node in exact_nodes for name in node.operands)
+    return [n for n in operands if n in datapath.by_name and not isinstance(datapath.types[n], Exact)]
+
+
+def _texts(column: Column, layout: NumberType) -> list[str]:
+    values = map(column.at, range(len(column.values)))
+    return [_text(value, layout, is_rough=column.radius > 0) for value in values]
+
+
+def _text(value: Value | float, layout: NumberType, is_rough: bool = False) -> str:
+    if isinstance(value, float):
+        return str(value)
+    size = layout.step
+    return exact(Ratio(value.numerator * size.numerator, value.denominator * size.denominator), is_rough)
+
+
+def stimulus(
+    datapath: Datapath, trace: Trace, evidence: Mapping[str, Any] | None = None, adapt: bool = False
+) -> Stimulus:
+    """A recorded run's inputs. With `adapt`, each becomes the nearest that this model allows."""
+    names = [entry.name for entry in datapath.inputs]
+    stretches = [(1, step) for step in trace.steps]
+    if trace.first:
+        rows = (evidence or {}).get("inputs")
+        if not isinstance(rows, list) or not all(_is_stretch(row) for row in rows):
+            raise ReplayMismatch("the inputs of the run are not recorded")
+        stretches = [(row[0], dict(zip(names, row[1:], strict=False))) for row in rows]
+    if not 0 < sum(count for count, _ in stretches) <= MAX_SAMPLES:
+        raise ReplayMismatch(f"a run must have from 1 to {MAX_SAMPLES:,} samples")
+    inputs: list[tuple[Any, ...]] = []
+    for count, step in stretches:
+        inputs += [tuple(_allowed(entry, step, len(inputs), adapt) for entry in datapath.inputs)] * count
+    if trace.first and len(inputs) != trace.first + len(trace.steps):
+        raise ReplayMismatch("the recorded inputs do not end where the trace does")
     return inputs
+
+
+def _is_stretch(row: object) -> bool:
+    return isinstance(row, list) and len(row) > 0 and type(row[0]) is int and row[0] > 0
+
+
+def _allowed(entry: Input, step: Mapping[str, str], sample: int, adapt: bool) -> int | Fraction:
+    value = number(step, entry.name)
+    nearest = max(entry.least, min(entry.most, _nearest(value, entry.type)))
+    if nearest * entry.type.step != value and not adapt:
+        raise ReplayMismatch(
+            f"{entry.name} at sample {sample} is not a value of {entry.type} in the input's range"
+        )
+    return nearest
+
+
+def _nearest(value: Fraction, layout: NumberType) -> int | Fraction:
+    """What a signal holds for the value of its type that is nearest."""
+    if isinstance(layout, Exact):
+        return value / layout.step
+    rounded = layout.rounded(value) if isinstance(layout, Float) else layout.nearest(value)
+    return max(layout.least, min(layout.most, rounded))
 
 
 def plant_evidence(datapath: Datapath, state: State) -> dict[str, str]:
     """The plant's part of a state, in hexadecimal: on a cycle it may have more digits than a trace keeps."""
-    step = datapath.arithmetic.signal.step
-    pairs = zip(datapath.delays, state, strict=True)
-    values = {d.name: Fraction(value.numerator, value.denominator) * step for d, value in pairs if d.exact}
+    values = {d.name: real(value, d.type) for d, value in zip(datapath.delays, state, strict=True) if d.exact}
     return {name: f"{value.numerator:#x}/{value.denominator:#x}" for name, value in values.items()}
 
 
 def start_state(
     datapath: Datapath, trace: Trace, adapt: bool = False, plant: Mapping[str, Any] | None = None
 ) -> State:
-    """The delays at a trace's first sample. With `adapt`, each word is the nearest that the format holds."""
-    signal = datapath.arithmetic.signal
+    """The delays at a trace's first step. With `adapt`, each is the nearest value that its type holds."""
     state: list[Value] = []
     for delay in datapath.delays:
         value = number(trace.steps[0] if trace.steps else {}, delay.name)
         if delay.exact and (long := _HEXADECIMAL.fullmatch(str((plant or {}).get(delay.name)))):
             value = Fraction(int(long[1], 16), int(long[2], 16))
-        word = max(signal.least, min(signal.most, signal.nearest(value)))
-        if not (delay.exact or adapt or word * signal.step == value):
-            raise ReplayMismatch(f"{delay.name} is not a value of {signal}")
-        state.append(value / signal.step if delay.exact else word)
+        state.append(_nearest(value, delay.type))
+        if real(state[-1], delay.type) != value and not adapt:
+            raise ReplayMismatch(f"{delay.name} is not a value of {delay.type}")
     return tuple(state)
 
 

@@ -1,12 +1,14 @@
 """`quantization-error`: a bracket between an error that an input reaches and one that none can pass.
 
 The proof over the reals and a first search give the bracket. While the limit lies inside it, deeper searches,
-dynamic programming and exact formulas narrow it in turn, each round with four times the effort.
+tighter proofs and exact methods narrow it in turn, each round with four times the effort. For all time, the
+rounds end when the bracket no longer moves fast enough to pass the limit.
 """
 
+import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -15,27 +17,29 @@ from bmc.controller.analysis.bounds import Bounds
 from bmc.controller.analysis.envelope import SIGNS
 from bmc.controller.analysis.response import Floats
 from bmc.controller.explain import advice
-from bmc.controller.explain.charts import error_charts
-from bmc.controller.explain.numbers import brief, digits_to_part, down, exact, up
-from bmc.controller.explain.runs import Run
 from bmc.controller.properties import overflow
-from bmc.controller.properties.overflow import BASE_WORK
-from bmc.controller.properties.problem import Portfolio, Problem, deepening
+from bmc.controller.properties.bracket import NAME, Bracket
+from bmc.controller.properties.exact_error import ExactError
+from bmc.controller.properties.problem import BASE_WORK, GLANCE, Problem, deepened
+from bmc.controller.search.aimed import Reach
+from bmc.controller.search.batch import as_float
 from bmc.controller.search.climb import climb
+from bmc.controller.search.deep import DEEPEST, WORK, deep_search
 from bmc.engines.budget import Budget, OutOfTime
-from bmc.errors import InternalError
-from bmc.phrases import counted
-from bmc.result import Result, Scope, Verdict
+from bmc.result import Result
 from encoders.controller.certificate import Obligation
-from encoders.controller.simulate import IdealSystem, Stimulus
+from encoders.controller.simulate import Stimulus
 
-NAME = "quantization-error"
+__all__ = ["LINK_WORK", "NAME", "UpperBound", "check", "is_refuted"]
+
 LINK_WORK = 2**22
-_FIRST_SEARCH_SAMPLES = 1000
+_FIRST_STEERED, _STEERED_BESIDE_A_PROOF = 1000, 100
+"""The last samples of a run, whose roundings a first search steers."""
+_MOST_EFFORT_FOR_ALL_TIME = 16
 
 
 class UpperBound:
-    """The error proved over the reals, in steps."""
+    """The error proved over the reals, in LSB."""
 
     def __init__(self, bounds: Bounds, tightening: Floats | None) -> None:
         self.bounds = bounds
@@ -54,297 +58,229 @@ class UpperBound:
 
 
 def check(problem: Problem, budget: Budget) -> Result:
-    bracket = Bracket(problem, budget)
+    if problem.all_time and not problem.may_search and problem.model.error_limit is not None:
+        return deepened(problem, check, budget)
+    bracket, reason = Bracket(problem), ""
+    stage = _Stage(problem, bracket, budget)
     try:
-        bracket.open()
-        reason = "" if bracket.is_decided() else bracket.close()
+        if problem.all_time and problem.may_search:
+            reason = _for_all_time(stage)
+        else:
+            stage.open()
+            reason = "" if bracket.is_decided() else stage.close()
     except OutOfTime:
         if not bracket.is_decided():
             raise
-        reason = ""
     result = bracket.result(reason)
-    if result.verdict is Verdict.VIOLATED and (limit := problem.model.error_limit) is not None:
-        return advice.added(result, advice.against_error(problem, bracket.run, limit, budget), budget)
-    return result
+    if bracket.is_violated() and bracket.limit is not None:
+        return advice.added(result, advice.against_error(problem, bracket.run, bracket.limit, budget), budget)
+    if result.is_proof() or not (problem.all_time or bracket.is_decided()):
+        return result
+    return advice.added(result, _later(stage), budget)
 
 
-class Bracket:
-    """`limit`, `reached` and `proved` are in steps."""
+def is_refuted(problem: Problem, budget: Budget, longest: int) -> bool:
+    """Whether a quick search finds an error over the limit."""
+    stage = _Stage(problem, bracket := Bracket(problem), budget)
+    if not bracket.is_decided() and not bracket.offer(_guesses(problem, bracket, longest), budget):
+        stage.open()
+    return bracket.is_violated()
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        self._problem, self._budget, self._analysis = problem, budget, problem.analysis
-        limit = problem.model.error_limit
-        self.limit = None if limit is None else limit / problem.step
-        self.run = Run(problem.datapath, [[entry.most for entry in problem.datapath.inputs]])
-        self.proved: Fraction | None = None
-        self.proved_forever: Fraction | None = None
-        self._prove(LINK_WORK)
 
-    @property
-    def reached(self) -> Fraction:
-        return self.run.worst.error / self._problem.step
+def _for_all_time(stage: "_Stage") -> str:
+    """Narrow the bracket until it decides the limit; or say why not."""
+    problem, bracket, budget = stage.problem, stage.bracket, stage.budget
+    settles = problem.analysis.responses.error.tail is not None
+    reach = Reach(problem.analysis, problem.analysis.responses.error)
+    horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1
+    if bracket.limit is not None and bracket.is_decided():
+        stage.search(1, min(horizon, GLANCE), _STEERED_BESIDE_A_PROOF)
+        return ""
+    stage.learnt()
+    if bracket.limit is None:
+        bracket.offer(_after_overflows(problem, GLANCE), budget, every=True)
+        stage.search(1, min(horizon, DEEPEST // 8), _FIRST_STEERED // 2)
+        deep_search(bracket, budget, WORK / 30, 2 * horizon)
+        return ""
+    if bracket.clear < problem.samples:
+        stage.search(1, problem.samples)
+    for far in () if bracket.is_violated() else problem.horizons(settles):
+        reach = Reach(far.analysis, far.analysis.responses.error)
+        stage = stage if far is problem else _Stage(far, bracket, budget)
+        if bracket.offer(_guesses(far, bracket, DEEPEST), budget):
+            return ""
+        horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1
+        if not settles and bracket.clear < far.samples // 8:
+            horizon = min(horizon, 8 * bracket.clear + problem.samples)
+            stage.search(1, horizon)
+            if bracket.is_violated():
+                return ""
+    if settles and not bracket.is_violated():
+        stage.search(1, min(horizon, DEEPEST))
+    overflows = problem.analysis.unbounded.ranges.possible_overflows
+    longest = 4 * horizon if settles else DEEPEST
+    if bracket.is_violated() or deep_search(
+        bracket, budget, WORK / (1 if overflows or horizon > 200 else 10), longest
+    ):
+        return ""
+    return _Stage(problem.within(problem.memory or min(horizon, DEEPEST // 8)), bracket, budget).close(True)
 
-    def is_violated(self) -> bool:
-        return self.limit is not None and self.reached > self.limit
 
-    def is_decided(self) -> bool:
-        return (
-            self.limit is None
-            or self.is_violated()
-            or (self.proved is not None and self.proved <= self.limit)
-        )
+def _guesses(problem: Problem, bracket: Bracket, longest: int) -> Iterator[Stimulus]:
+    """The inputs that would be worst if only the coefficients were rounded; and those that overflow."""
+    reach = Reach(problem.analysis, problem.analysis.responses.error)
+    for row, side in reach.ranked()[:4]:
+        yield from reach.stimuli(row, side, as_float((bracket.limit or 0) / problem.step), longest)
+    yield from _after_overflows(problem, longest)
 
-    def try_extremes(self) -> None:
-        """The cheapest guesses: the inputs that would be worst if only the coefficients were rounded."""
-        last = min(self._problem.samples, len(self._analysis.responses.error.values)) - 1
-        aims = np.ndindex(self._ceiling.peaks.shape)
-        self._offer(self._problem.search.extremes(self._objective(row, side, last)) for row, side in aims)
+
+def _after_overflows(problem: Problem, longest: int) -> Iterator[Stimulus]:
+    """An overflow needs time to reach an output."""
+    for stimulus in itertools.islice(overflow.guesses(problem, longest), 12):
+        yield [*stimulus, *[stimulus[-1]] * (8 + len(problem.datapath.delays))]
+
+
+def _later(stage: "_Stage") -> Iterator[str]:
+    """What is known beyond the samples that are decided."""
+    problem, bracket = stage.problem, stage.bracket
+    if not problem.all_time and problem.may_search and bracket.limit is not None:
+        later = Bracket(problem)
+        with contextlib.suppress(OutOfTime):
+            if not later.offer(_guesses(problem, later, GLANCE), stage.budget):
+                deep_search(later, stage.budget, WORK / 60, GLANCE)
+        if later.first is not None:
+            yield advice.fails_later(later.first)
+            return
+    yield from advice.later_error(problem, bracket.for_all_time, stage.ceiling.envelope)
+
+
+class _Stage:
+    """The methods that narrow a bracket, at one bound."""
+
+    def __init__(self, problem: Problem, bracket: Bracket, budget: Budget) -> None:
+        self.problem, self.bracket, self.budget = problem, bracket, budget
+        self._analysis = problem.analysis
+        self._limit = None if bracket.limit is None else bracket.limit / problem.step
+        self.prove(LINK_WORK)
 
     def open(self) -> None:
         """Quickly, find an error near the largest."""
-        if not self._problem.may_search:
-            if self.limit is None and self.proved:
-                self._solve(self._portfolio(self.proved / 8, False), self.proved / 8, 0.5)
-            return
-        self._learnt()
-        self._search(1, _FIRST_SEARCH_SAMPLES)
-        if self.limit is None:
-            self._exhaust(self.reached, BASE_WORK / 2)
+        problem, bracket = self.problem, self.bracket
+        if problem.may_search:
+            self.learnt()
+            self.search(1, min(problem.samples, _FIRST_STEERED))
+            if self._limit is None:
+                self._exact().exhaust(bracket.size / problem.step, BASE_WORK / 2, self.budget)
+        elif self._limit is None and bracket.within_bound:
+            self._exact().solve(bracket.within_bound / problem.step / 8, 0.5, self.budget)
 
-    def close(self) -> str:
+    def close(self, all_time: bool = False) -> str:
         """Narrow the bracket until it decides the limit; or say why not."""
-        assert self.limit is not None
-        limit = self._attainable(self.limit)
-        portfolio = None
+        problem, bracket, budget, limit = self.problem, self.bracket, self.budget, self._limit
+        assert limit is not None
+        # What holds up to a bound answers for all time only in a system that forgets its past.
+        exact = self._exact() if not all_time or problem.forgets_within(problem.samples) else None
+        floor = exact.attainable(limit) if exact else limit
         for effort in (4**power for power in itertools.count()):
-            self._learnt()
-            if self.proved is not None and self.proved < limit:
-                self.proved = self.limit
-            if self._problem.may_search and not self.is_decided():
-                self._exhaust(limit, 10 * BASE_WORK * effort)
-            if not self.is_decided() and effort <= 64:
-                self._prove(LINK_WORK * 16 * effort)
-            if self._problem.may_search and not self.is_decided():
-                self._search(8 * effort, self._problem.samples)
-                self._learnt()
-            if not self.is_decided():
-                portfolio = portfolio or self._portfolio(self.limit, False)
-                portfolio = self._solve(portfolio, self.limit, effort / 4)
-            if self.is_decided():
+            self.learnt()
+            before = bracket.size, bracket.proved
+            if exact and self.ceiling.value is not None and self.ceiling.value < floor:
+                bracket.lower(bracket.limit, problem.samples)
+            if exact and problem.may_search and not bracket.is_decided():
+                exact.exhaust(floor, 10 * BASE_WORK * effort, budget)
+            if not bracket.is_decided() and effort <= 64:
+                self.prove(LINK_WORK * (4 if all_time else 16) * effort)
+            if problem.may_search and not bracket.is_decided():
+                self.search(8 * effort, problem.samples, 4 * effort * _FIRST_STEERED)
+            if exact and not bracket.is_decided():
+                self.learnt()
+                exact.solve(limit, effort / 4, budget)
+            if bracket.is_decided():
                 return ""
-            if portfolio and not portfolio.is_alive() and (effort >= 256 or not self._problem.may_search):
-                return portfolio.reason
+            if all_time and (effort == _MOST_EFFORT_FOR_ALL_TIME or not _is_closing(bracket, *before)):
+                return ""
+            if (
+                exact
+                and exact.portfolio
+                and not exact.portfolio.is_alive()
+                and (effort >= 256 or not problem.may_search)
+            ):
+                return exact.portfolio.reason
         raise AssertionError("unreachable")
 
-    def _prove(self, work: int) -> None:
-        analysis, problem = self._analysis, self._problem
-        self._budget.progress("proving over the reals")
+    def prove(self, work: int) -> None:
+        analysis, problem, limit = self._analysis, self.problem, self._limit
+        self.budget.progress("proving over the reals")
         # Beside an overflow, what links between roundings save is nothing.
         tightening = None if analysis.bounded.ranges.possible_overflows else analysis.tightening(work)
-        self._ceiling = UpperBound(analysis.bounded, tightening)
+        self.ceiling = UpperBound(analysis.bounded, tightening)
         unbounded = UpperBound(analysis.unbounded, tightening)
-        for ceiling in (unbounded, self._ceiling):
-            if self.limit is not None and ceiling.value is not None and ceiling.value <= self.limit:
-                safety = (
-                    []
-                    if ceiling.bounds.before_overflow.possible_overflows
-                    else ceiling.bounds.overflow_obligations() or []
-                )
-                problem.confirm(safety + ceiling.obligations(self.limit), self._budget)
+        for ceiling in (unbounded,) if self.bracket.problem.all_time else (unbounded, self.ceiling):
+            if limit is not None and ceiling.value is not None and ceiling.value <= limit:
+                doubtful = ceiling.bounds.before_overflow.possible_overflows
+                safety = [] if doubtful else ceiling.bounds.overflow_obligations() or []
+                problem.confirm(safety + ceiling.obligations(limit), self.budget)
                 break
-        self.proved = _least(self.proved, self._ceiling.value, unbounded.value)
-        self.proved_forever = _least(self.proved_forever, unbounded.value)
+        for ceiling, samples in ((self.ceiling, problem.samples), (unbounded, None)):
+            self.bracket.lower(ceiling.value and ceiling.value * problem.step, samples)
+        if limit is not None and self.bracket.problem.all_time:
+            clear = unbounded.envelope.ceilings[:-1].max(axis=(1, 2)) <= as_float(limit) * (1 - 1e-15)
+            if analysis.unbounded.ranges.possible_overflows:
+                clear = Reach(analysis, analysis.responses.error).ceilings.max(axis=(1, 2)) < as_float(limit)
+                clear[overflow.clear_samples(problem) :] = False
+            self.bracket.lower(self.bracket.limit, int(np.append(clear, False).argmin()))
 
-    def _attainable(self, limit: Fraction) -> Fraction:
-        """The least error over the limit that could occur: short coefficients give errors a grain."""
-        datapath = self._problem.datapath
-        if datapath.has_plant or self._problem.samples > 200:
-            return limit
-        free, impulses = IdealSystem(datapath).responses(self._problem.samples)
-        grains = math.lcm(*(value.denominator for rows in (free, *impulses) for row in rows for value in row))
-        return Fraction(math.floor(limit * grains) + 1, grains)
-
-    def _offer(self, stimuli: Iterable[Stimulus]) -> None:
-        for stimulus in stimuli:
-            self._budget.check()
-            if (run := Run(self._problem.datapath, stimulus)).worst.error > self.run.worst.error:
-                self.run = run
-
-    def _objective(self, row: int, side: int, sample: int) -> Floats:
-        return SIGNS[side] * self._analysis.responses.error.values[: sample + 1, row]
-
-    def _search(self, effort: int, most_samples: int) -> None:
-        problem, budget = self._problem, self._budget
+    def search(self, effort: int, length: int, steered: int = _FIRST_STEERED) -> None:
+        """Among runs of at most this length. Until the last `steered` samples, inputs are at their ends."""
+        problem, bracket, budget = self.problem, self.bracket, self.budget
         budget.progress("searching")
-        length = min(problem.samples, most_samples, len(self._analysis.responses.error.values))
         if self._analysis.bounded.ranges.possible_overflows:
-            self._search_overflows(length, BASE_WORK * effort * (effort > 1 or self.limit is None))
-            if self.run.first_overflow and self.is_violated():
+            self._climb(
+                min(length, problem.samples, _FIRST_STEERED), effort * (effort > 1 or self._limit is None)
+            )
+            if bracket.run.first_fault and bracket.is_violated():
                 return
-        ceilings = self._analysis.error_without_overflow.ceilings[:length]
-        ceilings = np.where(np.isfinite(ceilings), ceilings, -np.inf)
-        peaks = ceilings.max(axis=0)
-        ranked = sorted(np.ndindex(peaks.shape), key=lambda aim: -peaks[aim])
-        for row, side in ranked[: 1 if effort == 1 else 4]:
-            if peaks[row, side] > self.reached and not (effort > 1 and self.is_decided()):
-                sample = int((ceilings[:, row, side] >= peaks[row, side] * (1 - 1e-4 / effort**2)).argmax())
-                work = BASE_WORK * effort * max(0.4, min(5, (sample + 1) * problem.search.lanes.cost / 16000))
-                self._offer([problem.search.beam(self._objective(row, side, sample), work, budget)])
+        reach = Reach(self._analysis, self._analysis.responses.error, length)
+        for row, side in reach.ranked()[: 1 if effort == 1 else 4]:
+            sample = reach.settled(row, side, 1e-4 / effort**2)
+            if reach.ceilings[sample, row, side] > bracket.size / problem.step and not (
+                effort > 1 and bracket.is_decided()
+            ):
+                lags = min(sample + 1, steered)
+                work = BASE_WORK * effort * max(0.4, min(5, lags * problem.search.lanes.cost / 16000))
+                stimulus = problem.search.beam(reach.objective(row, side, sample), work, budget, lags)
+                bracket.offer([stimulus], budget, every=True)
 
-    def _search_overflows(self, length: int, work: float) -> None:
+    def _climb(self, length: int, effort: int) -> None:
         """An overflow needs time to reach an output, so aim early as well as late, and hold the input."""
-        problem, ideal = self._problem, self._analysis.responses.ideal.values[:length]
-        length = max(
-            1, int(np.isfinite(self._analysis.responses.ideal.errors[:length]).all(axis=(1, 2)).sum())
-        )
+        problem, response = self.problem, self._analysis.responses.ideal
+        length = max(1, int(np.isfinite(response.errors[:length]).all(axis=(1, 2)).sum()))
+        ideal = response.values[:length]
         seeds = [
-            problem.search.extremes(sign * ideal[:length, row])
-            for row in range(ideal.shape[1])
-            for sign in SIGNS
+            problem.search.extremes(sign * ideal[:, row]) for row in range(ideal.shape[1]) for sign in SIGNS
         ]
         for target in overflow.targets(problem)[:16]:
             for sample in {target.samples[0], target.worst, length // 2, length - 2, length - 4}:
                 if 0 <= sample < length:
                     seeds.append(problem.search.extremes(target.objective(problem, sample)))
         seeds = [[*seed, *[seed[-1]] * (length - len(seed))] for seed in seeds]
-        self._offer([climb(problem.search.lanes, seeds, ideal, work, self._budget)])
+        best = climb(problem.search.lanes, seeds, ideal, BASE_WORK * effort, self.budget)
+        self.bracket.offer([best], self.budget, every=True)
 
-    def _open_cases(self, floor: Fraction) -> Iterator[tuple[int, int, int]]:
-        """The samples, outputs and sides at which the proof over the reals leaves room for `floor`."""
-        ceilings, last = self._ceiling.envelope.ceilings, self._problem.samples - 1
-        room = np.minimum(ceilings, self._ceiling.peaks) >= float(min(floor, Fraction(10**300))) * (1 - 1e-15)
-        if self._problem.datapath.can_idle or len(ceilings) != last + 1:
-            samples = [last] if self._problem.datapath.can_idle else range(last + 1)
-            return ((k, row, side) for k in samples for row, side in np.argwhere(room.any(axis=0)).tolist())
-        return ((k, row, side) for k, row, side in np.argwhere(room).tolist())
+    def learnt(self) -> None:
+        self.budget.learnt(self.bracket.result())
 
-    def _exhaust(self, floor: Fraction, work: float) -> None:
-        """Find the largest error, if it is at least `floor`."""
-        problem, envelope = self._problem, self._ceiling.envelope
-        if problem.samples > len(self._analysis.responses.error.values) or floor > 10**300:
-            return
-        cases, highest = list(self._open_cases(floor)), -math.inf
-        for sample, row, side in cases:
-            margin = problem.search.margin(envelope.slack[sample, row], float(floor))
-            objective, ranges = self._objective(row, side, sample), self._analysis.bounded.ranges
-            found = problem.search.exhaust(
-                objective, float(floor) - margin, ranges, work / len(cases), self._budget, False
-            )
-            if found is None:
-                return
-            if found.best:
-                self._offer([found.best])
-                highest = max(highest, found.value + margin)
-            if self.is_violated():
-                return
-        if highest < floor:
-            self.proved = _least(self.proved, floor if self.limit is None else self.limit)
-        elif highest < math.inf:
-            self.proved = _least(self.proved, Fraction(highest))
-
-    def _portfolio(self, limit: Fraction, exactly: bool) -> Portfolio:
-        from encoders.controller.queries import error_query
-
-        problem, ranges = self._problem, self._analysis.bounded.ranges
-        keys = sorted({sample + 1 for sample, _, _ in self._open_cases(limit)})
-        if problem.datapath.can_idle and keys:
-            beyond = self._ceiling.envelope.ceilings.max(axis=(1, 2)) >= float(min(limit, Fraction(10**300)))
-            keys = deepening(min(int(beyond.argmax()) + 1, problem.samples), problem.samples)
-        return Portfolio(
-            problem,
-            keys,
-            lambda theory, k: error_query(problem.datapath, theory, [k - 1], limit, ranges, exactly),
-        )
-
-    def _solve(self, portfolio: Portfolio, limit: Fraction, seconds: float) -> Portfolio:
-        """Returns the portfolio to go on with."""
-        for solved in portfolio.round(seconds, self._budget):
-            if solved.values is not None:
-                self._offer([solved.query.stimulus(solved.values)])
-                # If the solution only comes close, the ideal system's weights are needed in full.
-                return portfolio if self.reached > limit else self._portfolio(limit, True)
-            if self._problem.datapath.can_idle and solved.key == self._problem.samples:
-                portfolio.open.clear()
-        if not portfolio.open:
-            self.proved = _least(self.proved, limit)
-        return portfolio
-
-    def _learnt(self) -> None:
-        self._budget.learnt(self.result(""))
-
-    def result(self, reason: str) -> Result:
-        problem, step, limit, worst = self._problem, self._problem.step, self.limit, self.run.worst
-        unbounded = limit is not None and self.proved_forever is not None and self.proved_forever <= limit
-        proved = self.proved_forever if unbounded else self.proved
-        if self.proved is not None and self.reached > self.proved:
-            raise InternalError("a run passes the bound that was proved on the error")
-        values = {"reached": down(worst.error)}
-        named = {
-            "proved": proved,
-            "proved_within_bound": self.proved,
-            "proved_for_all_time": self.proved_forever,
-        }
-        values |= {
-            name: _outward(value * step, limit and limit * step)
-            for name, value in named.items()
-            if value is not None
-        }
-        if limit is None:
-            verdict = Verdict.MEASURED
-        else:
-            values["limit"] = exact(limit * step)
-            verdict = (
-                Verdict.VIOLATED
-                if self.is_violated()
-                else Verdict.HOLDS
-                if self.is_decided()
-                else Verdict.UNKNOWN
-            )
-        summary = self._summary(verdict, proved, unbounded)
-        notes = []
-        if verdict is Verdict.UNKNOWN:
-            notes.append(
-                "A limit outside the bracket is decided at once. One more fractional bit about halves it."
-            )
-        elif verdict is not Verdict.VIOLATED and not unbounded:
-            notes = advice.later_error(problem, self.proved_forever, self._ceiling.envelope)
-        return Result(
-            NAME,
-            verdict,
-            Scope.UNBOUNDED if unbounded else Scope.BOUNDED,
-            f"{reason}; {summary}" if reason else summary,
-            None if unbounded else problem.samples,
-            values,
-            notes,
-            [self.run.trace("run", worst.sample, errors=True, marked=worst.sample)],
-            figures=error_charts(self.run, problem.model.error_limit),
-        )
-
-    def _summary(self, verdict: Verdict, proved: Fraction | None, unbounded: bool) -> str:
-        step, worst = self._problem.step, self.run.worst
-        limit = (self.limit or 0) * step
-        reached = down(worst.error, digits_to_part(worst.error, limit))
-        shown = brief(limit, 17)
-        most = "no bound is proved"
-        if proved is not None:
-            most = f"at most {up(proved * step, digits_to_part(proved * step, limit))}"
-        if verdict is Verdict.VIOLATED:
-            first = self.run.first_over(limit)
-            since = "" if first == worst.sample else f", first passed at sample {first}"
-            where = f"{worst.output} is off by {reached} at sample {worst.sample}"
-            return f"{where} ({most}); the limit is {shown}{since}"
-        if verdict is Verdict.MEASURED:
-            within = counted(self._problem.samples, "sample")
-            return f"{reached} reached, {most} within {within}; set error_limit to judge it"
-        if verdict is Verdict.UNKNOWN:
-            return f"the limit {shown} is inside the bracket: {reached} reached, {most}"
-        return f"{'for all time ' * unbounded}{most}, within the limit {shown} ({reached} reached)"
+    def _exact(self) -> ExactError:
+        return ExactError(self.problem, self.bracket, self.ceiling.envelope, self.ceiling.peaks)
 
 
-def _least(*values: Fraction | None) -> Fraction | None:
-    return min((value for value in values if value is not None), default=None)
-
-
-def _outward(bound: Fraction, limit: Fraction | None) -> str:
-    """Rounded up, but not past a limit that it meets."""
-    return exact(limit) if limit is not None and bound <= limit < Fraction(up(bound)) else up(bound)
+def _is_closing(bracket: Bracket, reached: Fraction, proved: Fraction | None) -> bool:
+    """Whether an end has moved in this round by as much as it still lacks. Each round gains less."""
+    assert bracket.limit is not None
+    if (
+        proved is not None
+        and bracket.proved is not None
+        and proved - bracket.proved >= bracket.proved - bracket.limit
+    ):
+        return True
+    return bracket.size - reached >= bracket.limit - bracket.size

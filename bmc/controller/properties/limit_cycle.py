@@ -7,17 +7,20 @@ from fractions import Fraction
 from typing import Any
 
 from bmc.controller.explain import advice
-from bmc.controller.explain.charts import signal_chart
+from bmc.controller.explain.charts import cycle_chart, signal_chart
 from bmc.controller.explain.numbers import brief, exact
-from bmc.controller.explain.runs import Run, plant_evidence
-from bmc.controller.properties.problem import Portfolio, Problem
+from bmc.controller.explain.runs import coded_inputs, cycle_trace, plant_evidence, trace
+from bmc.controller.properties.problem import Portfolio, Problem, deepened
 from bmc.controller.search.cycles import CycleSearch, PeriodicStates, Sighting, census
+from bmc.controller.search.deep import DEEPEST
+from bmc.controller.semantics.recurrence import period_from
+from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
-from encoders.controller.formats import Accumulator, Overflow, Rounding
+from encoders.controller.formats import Accumulator, Float, Overflow, Rounding
 from encoders.controller.linear import is_stable
-from encoders.controller.simulate import State, Stimulus, same_state, step
+from encoders.controller.simulate import State, Stimulus, run, same_state, step
 
 NAME = "limit-cycle"
 _FIRST_EDGES, _MOST_EDGES = 2**19, 2**23
@@ -29,7 +32,10 @@ def check(problem: Problem, budget: Budget) -> Result:
     datapath, bound = problem.datapath, problem.samples
     if not datapath.delays:
         return _none_at_all()
-    search, known, portfolio = CycleSearch(datapath, bound), PeriodicStates(), None
+    if problem.all_time and not problem.may_search:
+        return deepened(problem, check, budget)
+    longest = _LONG_PERIOD if problem.all_time else bound
+    search, known, portfolio = CycleSearch(datapath, longest), PeriodicStates(), None
     notes: list[str] = []
     # A plant must settle to many digits before its cycle shows.
     settling = len(problem.analysis.responses.sums.values) if datapath.has_plant else 0
@@ -42,32 +48,41 @@ def check(problem: Problem, budget: Budget) -> Result:
                     return found
             if not known.complete and _FIRST_EDGES * effort <= _MOST_EDGES:
                 budget.progress("subdividing the states")
-                known = census(datapath, bound, _FIRST_EDGES * effort, budget)
+                known = census(datapath, longest, _FIRST_EDGES * effort, budget)
             if found := _confirmed(problem, search.from_states(known.starts, samples, budget), budget):
                 return found
             if known.complete and known.shortest is None:
                 return _none_at_all()
-            if effort == 1 and bound < _LONG_PERIOD:
-                longer = CycleSearch(datapath, _LONG_PERIOD).from_anywhere(64, 4 * _LONG_PERIOD, budget)
+            if effort == 1 or (known.complete and problem.all_time):
+                longer = search.long_cycles(
+                    known.others, DEEPEST if problem.all_time else 4 * _LONG_PERIOD, budget
+                )
+                if problem.all_time and (found := _confirmed(problem, longer, budget)):
+                    return found
                 if period := min((sighting.period for sighting in longer), default=0):
-                    notes = [f"Simulation shows a cycle of period {period}: try --bound {period}."]
+                    notes = [f"There is a cycle of period {period}. Without --bound, it is shown."]
             if known.complete and not known.starts:
-                return _none_within(bound, notes or ["There is a cycle of a longer period: raise --bound."])
+                return _none_within(longest, notes or ["There is a cycle of a longer period."])
         portfolio = portfolio or _portfolio(problem, known)
         budget.learnt(_unknown(portfolio, "", notes, bound))
-        for solved in portfolio.round(effort / 4, budget):
+        for solved in portfolio.round(effort / 4, budget) if effort == 1 or not problem.all_time else ():
             if solved.values is not None:
                 return _violated(problem, solved.query.state(solved.values), solved.key, (), budget)
+        is_last = problem.all_time and _FIRST_EDGES * effort >= _MOST_EDGES // (
+            16 if datapath.has_plant else 1
+        )
         # A cycle of any period also comes back after a multiple of it, one of which is over half the bound.
-        if all(period <= bound // 2 for period in portfolio.open):
+        if all(period <= bound // 2 for period in portfolio.open) and (is_last or not problem.all_time):
             return _none_within(bound, notes)
-        if not portfolio.is_alive() and (effort >= 16 or not problem.may_search):
+        if is_last:
+            return _unknown(portfolio, "", notes, bound)
+        if not (problem.all_time or portfolio.is_alive()) and (effort >= 16 or not problem.may_search):
             return _unknown(portfolio, f"{portfolio.reason}; ", notes, bound)
     raise AssertionError("unreachable")
 
 
 def _unknown(portfolio: Portfolio, reason: str, notes: list[str], bound: int) -> Result:
-    least = portfolio.open[0]
+    least = min(portfolio.open, default=bound + 1)
     summary = f"{reason}no cycle was found" + f", and none has a period under {least}" * (least > 1)
     return Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, summary, bound, notes=notes)
 
@@ -107,7 +122,7 @@ def _with_exact_plant(problem: Problem, sighting: Sighting, budget: Budget) -> S
     datapath, silence = problem.datapath, [[0] * len(problem.datapath.inputs)] * sighting.period
     pairs = list(zip(datapath.delays, sighting.state, strict=True))
     rough = tuple(Fraction(float(value)) if delay.exact else int(value) for delay, value in pairs)
-    samples = Run(datapath, silence, rough).samples
+    samples = run(datapath, silence, rough)
     words = [{node.name: s.values[node.name].numerator for node in datapath.fixed_nodes} for s in samples]
     query = driven_plant_query(
         datapath, words, [Fraction(float(value)) for delay, value in pairs if delay.exact]
@@ -117,15 +132,15 @@ def _with_exact_plant(problem: Problem, sighting: Sighting, budget: Budget) -> S
         return None
     plant = iter(query.state(decision.values))
     state = tuple(next(plant) if delay.exact else int(value) for delay, value in pairs)
-    comes_back = same_state(Run(datapath, silence, state).samples[-1].following, state)
+    comes_back = same_state(list(run(datapath, silence, state))[-1].following, state)
     return state if comes_back and any(state) else None
 
 
 def _lead_in(problem: Problem, burst: Stimulus, cycle: Run) -> tuple[Run, State]:
     """The burst and the silence after it, up to where it meets the cycle; and the state in which it does."""
     datapath, inputs = problem.datapath, list(burst)
-    on_cycle = {sample.following for sample in cycle.samples}
-    state = Run(datapath, burst).samples[-1].following
+    on_cycle = {sample.following for sample in run(datapath, cycle.inputs, cycle.start)}
+    state = Run(datapath, burst).final
     while state not in on_cycle:
         inputs.append([0] * len(datapath.inputs))
         state = step(datapath, state, inputs[-1]).following
@@ -135,31 +150,29 @@ def _lead_in(problem: Problem, burst: Stimulus, cycle: Run) -> tuple[Run, State]
 def _violated(problem: Problem, start: State, longest: int, burst: Stimulus, budget: Budget) -> Result:
     datapath = problem.datapath
     silence = [[0] * len(datapath.inputs)]
-    cycle = Run(datapath, silence * longest, start)
-    period = next(
-        (k + 1 for k, sample in enumerate(cycle.samples) if same_state(sample.following, start)), longest
-    )
-    traces, charts = [], []
+    if datapath.has_plant:
+        samples = enumerate(run(datapath, silence * longest, start), 1)
+        period = next((k for k, sample in samples if same_state(sample.following, start)), longest)
+    else:
+        period = period_from(datapath, start, silence[0], longest) or longest
+    traces, charts, evidence = [], [], {"period": period}
     notes = ["No input that leads to it from rest was found."]
     if burst and datapath.has_plant:
-        approach = Run(datapath, burst).trace("approach", len(burst) - 1)
-        traces.append(replace(approach, note="from rest"))
+        traces.append(replace(trace(Run(datapath, burst), "approach"), note="from rest"))
         notes = ["With the plant in floating point, the input `approach` and then silence tends to it."]
     elif burst and all(entry.least <= 0 <= entry.most for entry in datapath.inputs):
-        lead_in, start = _lead_in(problem, burst, cycle)
-        traces.append(
-            replace(lead_in.trace("run", len(lead_in.samples) - 1), note="from rest into the cycle")
-        )
+        lead_in, start = _lead_in(problem, burst, Run(datapath, silence * period, start))
+        traces.append(replace(trace(lead_in), note="from rest into the cycle"))
+        evidence |= coded_inputs(lead_in) if traces[0].first else {}
         charts.append(signal_chart("From rest", lead_in, datapath.inputs[0].name, datapath.outputs[0]))
         notes = [f"An input of {counted(len(burst), 'sample')} leads to it from rest."]
     cycle = Run(datapath, silence * period, start)
-    names = [*datapath.outputs, *(delay.name for delay in datapath.delays)]
-    sizes = {
-        n: max(abs(Fraction(s.values[n].numerator, s.values[n].denominator)) for s in cycle.samples)
-        for n in names
-    }
+    names = [*datapath.outputs, *datapath.state_names]
+    sizes = {name: Fraction(max(map(abs, c.values))) / c.scale for name, c in cycle.columns(names).items()}
     name = max([n for n in datapath.outputs if sizes[n]] or names, key=sizes.__getitem__)
-    size = f"{brief(sizes[name])} step{'s' * (sizes[name] != 1)} ({brief(sizes[name] * problem.step)})"
+    size = brief(sizes[name] * datapath.types[name].step)
+    if not isinstance(datapath.types[name], Float):
+        size = f"{brief(sizes[name])} LSB ({size})"
     if period == 1:
         summary = f"with zero input, {name} sticks {size} off zero: period 1"
     else:
@@ -169,28 +182,25 @@ def _violated(problem: Problem, start: State, longest: int, burst: Stimulus, bud
         Verdict.VIOLATED,
         Scope.BOUNDED,
         summary,
-        problem.samples,
+        problem.extent(cycle),
         {"period": str(period), "amplitude": exact(sizes[name])},
         notes,
-        [cycle.trace("cycle", period - 1, loop=0), *traces],
-        plant_evidence(datapath, start),
-        figures=[
-            *charts,
-            signal_chart("Limit cycle", Run(datapath, silence * max(3 * period, 8), start), name),
-        ],
+        [cycle_trace(cycle), *traces],
+        evidence | plant_evidence(datapath, start),
+        figures=[*charts, cycle_chart(Run(datapath, silence * max(3 * period, 8), start), name)],
     )
     return advice.added(result, _cures(problem, cycle, budget), budget)
 
 
 def _cures(problem: Problem, cycle: Run, budget: Budget) -> Iterator[str]:
-    arithmetic, overflow = problem.datapath.arithmetic, cycle.first_overflow
+    arithmetic, overflow = problem.datapath.arithmetic, cycle.first_fault
     if not is_stable(problem.datapath):
         yield "The quantized system is not stable (an integrator keeps any state): see --property stability."
         return
     if overflow:
         yield f"Overflow sustains it: {overflow[1]} overflows on the cycle."
     else:
-        yield f"Rounding ({arithmetic.rounding}) sustains it. More frac_bits make smaller steps, not fewer."
+        yield f"Rounding ({arithmetic.rounding}) sustains it. With more frac_bits it has as many LSB."
     if problem.datapath.has_plant or not problem.may_search:
         return
     cures: dict[str, Any] = {

@@ -1,9 +1,9 @@
 """`overflow`: proved over the reals, refuted by search, and otherwise settled exactly."""
 
+import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -11,18 +11,31 @@ from bmc.controller.analysis.bounds import Bounds
 from bmc.controller.analysis.envelope import SIGNS
 from bmc.controller.analysis.response import Floats
 from bmc.controller.explain import advice
-from bmc.controller.explain.charts import overflow_chart
-from bmc.controller.explain.numbers import brief, digits_to_part, exact, up
-from bmc.controller.explain.runs import Run
-from bmc.controller.properties.problem import Portfolio, Problem, deepening
-from bmc.engines.budget import Budget
+from bmc.controller.explain.faults import NAME, overflow_result
+from bmc.controller.explain.numbers import digits_to_part, exact, up
+from bmc.controller.properties.problem import (
+    BASE_WORK,
+    GLANCE,
+    Portfolio,
+    Problem,
+    clear_for,
+    deepened,
+    deepening,
+)
+from bmc.controller.search import reachable
+from bmc.controller.search.aimed import Reach
+from bmc.controller.search.deep import DEEPEST, WORK, Best, deep_search
+from bmc.controller.semantics.goals import Faults
+from bmc.controller.semantics.run import Run
+from bmc.engines.budget import Budget, OutOfTime
 from bmc.phrases import listed
 from bmc.result import Result, Scope, Verdict
+from encoders.controller.formats import Exact
 from encoders.controller.simulate import Stimulus
 
-NAME = "overflow"
-BASE_WORK = 2e7
-"""Of a first search, in units of `Lanes.cost`: some hundredths of a second."""
+__all__ = ["NAME", "check", "clear_samples", "guesses", "targets"]
+
+_MOST_STEERED = 1000
 
 
 @dataclass(frozen=True)
@@ -57,50 +70,111 @@ def targets(problem: Problem) -> list[Target]:
 
 def check(problem: Problem, budget: Budget) -> Result:
     analysis = problem.analysis
-    for bounds in (analysis.unbounded, analysis.bounded):
+    for bounds in (analysis.unbounded,) if problem.all_time else (analysis.unbounded, analysis.bounded):
         obligations = None if bounds.before_overflow.possible_overflows else bounds.overflow_obligations()
         if obligations is not None:
             problem.confirm(obligations, budget)
-            return _holds(problem, bounds is analysis.unbounded, _fullest(problem, bounds))
+            return _holds(problem, bounds is analysis.unbounded, _fullest(problem, bounds), budget)
+    if problem.all_time:
+        return _for_all_time(problem, budget) if problem.may_search else deepened(problem, check, budget)
     budget.learnt(_unknown(problem, ""))
-    for stimulus in _attempts(problem, budget):
-        if stimulus is None:
-            return _holds(problem, False, "no input makes a value overflow")
-        if isinstance(stimulus, str):
-            return _unknown(problem, stimulus)
-        if (run := Run(problem.datapath, stimulus)).first_overflow:
-            return _violated(problem, run, *run.first_overflow, budget)
-    raise AssertionError("the attempts end with an answer")
+    outcome = _settled(problem, (4**power for power in itertools.count()), budget)
+    if isinstance(outcome, Run):
+        return _violated(problem, outcome, budget)
+    return _unknown(problem, outcome) if outcome else _holds(problem, False, _NONE, budget)
 
 
-def guesses(problem: Problem, aims: list[Target]) -> Iterator[Stimulus]:
-    """The worst inputs, were there no rounding; shortest first."""
-    for early in (True, False):
-        for target in aims:
-            for sample in target.samples[:2] if early else [target.worst]:
-                yield problem.search.extremes(target.objective(problem, sample))
+_NONE = "no input makes a value overflow"
 
 
-def _attempts(problem: Problem, budget: Budget) -> Iterator[Stimulus | str | None]:
-    """Inputs that may overflow. Ends with None if none can, or with the reason for giving up."""
+def _for_all_time(problem: Problem, budget: Budget) -> Result:
+    best, clear = Best(problem.datapath, Faults()), 0
+    settles = problem.analysis.responses.sums.tail is not None
+    for far in problem.horizons(settles):
+        clear = max(clear, clear_samples(far))
+        budget.learnt(_unknown(problem, "", clear))
+        if best.offer(guesses(far, DEEPEST), budget):
+            break
+    else:
+        reach = Reach(far.analysis, far.analysis.responses.sums)
+        needed = 1 + max(reach.settled(row, side, 1e-5) for row, side, _ in _thresholds(far))
+        deep_search(best, budget, WORK / (10 if needed < 200 else 1), 4 * needed if settles else DEEPEST)
+    if best.found is None and (found := reachable.first_fault(problem.datapath, 5 * BASE_WORK, budget)):
+        if isinstance(found, int):
+            return _holds(
+                problem, True, f"{_NONE} in any of the {found:,} states that can be reached", budget
+            )
+        best.offer([found], budget)
+    if best.found is not None:
+        return _violated(problem, best.found, budget)
+    samples = problem.memory or min(needed if settles else 8 * clear + problem.samples, DEEPEST)
+    outcome = _settled(problem.within(samples), (1, 4), budget, use_solver=samples <= 2 * problem.samples)
+    if isinstance(outcome, Run):
+        return _violated(problem, outcome, budget)
+    if outcome is None and problem.forgets_within(samples):
+        return _holds(problem, True, _NONE, budget)
+    return _unknown(problem, "", samples if outcome is None else clear)
+
+
+def _thresholds(problem: Problem) -> list[tuple[int, int, float]]:
+    """The rows of the sums that may overflow at some time, each with the side and the value that does it."""
+    analysis = problem.analysis
+    return [
+        (analysis.rows[probe.key], side, float(analysis.finder.gauges[probe.key].threshold(side)))
+        for probe, side in analysis.unbounded.before_overflow.possible_overflows
+    ]
+
+
+def clear_samples(problem: Problem) -> int:
+    """Those before the first at which the proof over the reals leaves room for an overflow."""
+    reach = Reach(problem.analysis, problem.analysis.responses.sums)
+    firsts = (reach.first(*aim) for aim in _thresholds(problem))
+    return min((first for first in firsts if first is not None), default=len(reach.ceilings))
+
+
+def guesses(problem: Problem, longest: int) -> Iterator[Stimulus]:
+    """The worst inputs, were there no rounding; first those for the sum that can overflow soonest."""
+    if aims := _thresholds(problem):
+        reach = Reach(problem.analysis, problem.analysis.responses.sums, longest)
+        firsts = {aim: first for aim in aims if (first := reach.first(*aim)) is not None}
+        for aim in sorted(firsts, key=firsts.__getitem__)[:32]:
+            yield from reach.stimuli(*aim, longest)
+
+
+def _settled(
+    problem: Problem, efforts: Iterable[int], budget: Budget, use_solver: bool = True
+) -> Run | str | None:
+    """A run that overflows within the bound; None if none can; or the reason for giving up."""
+    for stimulus in _attempts(problem, efforts, budget, use_solver):
+        if stimulus is None or isinstance(stimulus, str):
+            return stimulus
+        if fault := (run := Run(problem.datapath, stimulus)).first_fault:
+            return run.until(fault[0])
+    return "the search has ended"
+
+
+def _attempts(
+    problem: Problem, efforts: Iterable[int], budget: Budget, use_solver: bool
+) -> Iterator[Stimulus | str | None]:
+    """Inputs that may overflow; then None if none can, or the reason for giving up."""
     aims = targets(problem)
-    if problem.may_search:
-        for stimulus in guesses(problem, aims):
-            budget.check()
-            yield stimulus
-    portfolio = _portfolio(problem, aims)
-    for effort in (4**power for power in itertools.count()):
+    for stimulus in guesses(problem, problem.samples) if problem.may_search else ():
+        budget.check()
+        yield stimulus
+    portfolio = _portfolio(problem, aims) if use_solver else None
+    for effort in efforts:
         if problem.may_search:
             budget.progress("searching")
             for target in aims[: 2 * effort]:
-                yield problem.search.beam(target.objective(problem, target.worst), BASE_WORK * effort, budget)
+                objective = target.objective(problem, target.worst)
+                yield problem.search.beam(objective, BASE_WORK * effort, budget, _MOST_STEERED * effort)
             yield from _exhaust(problem, aims, 10 * BASE_WORK * effort, budget)
-        for solved in portfolio.round(effort / 4, budget):
+        for solved in portfolio.round(effort / 4, budget) if portfolio else ():
             if solved.values is not None:
                 yield solved.query.stimulus(solved.values)
             elif solved.key == problem.samples:
                 yield None
-        if not portfolio.is_alive() and (effort >= 64 or not problem.may_search):
+        if portfolio and not portfolio.is_alive() and (effort >= 64 or not problem.may_search):
             yield portfolio.reason
 
 
@@ -140,64 +214,40 @@ def _portfolio(problem: Problem, aims: list[Target]) -> Portfolio:
     )
 
 
-def _reach(problem: Problem, bounds: Bounds) -> tuple[str, Fraction] | None:
-    """The node that comes nearest to the format's ends, or passes them furthest, and how far it goes."""
-    wanted = bounds.before_overflow.wanted
-    if not all(wanted.values()):
-        return None
-    sizes = {name: max(-span[0], span[1]) for name, span in wanted.items() if span}
-    name = max(sizes, key=sizes.__getitem__)
-    return name, sizes[name] * problem.step
-
-
 def _fullest(problem: Problem, bounds: Bounds) -> str:
-    name, size = _reach(problem, bounds) or ("", Fraction(0))
-    end = -problem.datapath.arithmetic.signal.least * problem.step
+    """Names the node that comes nearest to its format's ends."""
+    shares = []
+    for name, span in bounds.before_overflow.wanted.items():
+        if span and not isinstance(layout := problem.datapath.types[name], Exact):
+            size, end = max(-span[0], span[1]) * layout.step, max(-layout.least, layout.most) * layout.step
+            shares.append((size / end, name, size, end))
+    if not shares:
+        return "every value fits"
+    _, name, size, end = max(shares, key=lambda entry: entry[0])
     used = up(size, digits_to_part(size, end))
-    return f"every value fits: {name} comes nearest, using at most {used} of {end}"
+    return f"every value fits: {name} comes nearest, using at most {used} of {exact(end)}"
 
 
-def _holds(problem: Problem, unbounded: bool, summary: str) -> Result:
-    if unbounded:
+def _holds(problem: Problem, unbounded: bool, summary: str, budget: Budget) -> Result:
+    if unbounded or problem.forgets_within(problem.samples):
         return Result(NAME, Verdict.HOLDS, Scope.UNBOUNDED, f"for all time, {summary}")
-    return Result(
-        NAME, Verdict.HOLDS, Scope.BOUNDED, summary, problem.samples, notes=advice.later_overflow(problem)
-    )
+    later = Best(problem.datapath, Faults())
+    with contextlib.suppress(OutOfTime):
+        if problem.may_search and not later.offer(guesses(problem, GLANCE), budget):
+            deep_search(later, budget, WORK / 60, GLANCE)
+    notes = advice.later_overflow(problem) if later.first is None else [advice.fails_later(later.first)]
+    return Result(NAME, Verdict.HOLDS, Scope.BOUNDED, summary, problem.samples, notes=notes)
 
 
-def _unknown(problem: Problem, reason: str) -> Result:
-    names = list(
-        dict.fromkeys(
-            probe.node.name for probe, _ in problem.analysis.bounded.before_overflow.possible_overflows
-        )
-    )
-    summary = f"no overflow was found, but none is ruled out at {listed(names)}"
-    return Result(
-        NAME, Verdict.UNKNOWN, Scope.BOUNDED, f"{reason}; {summary}" if reason else summary, problem.samples
-    )
+def _unknown(problem: Problem, reason: str, clear: int = 0) -> Result:
+    bounds = problem.analysis.unbounded if problem.all_time else problem.analysis.bounded
+    names = list(dict.fromkeys(probe.node.name for probe, _ in bounds.before_overflow.possible_overflows))
+    summary = f"no overflow was found, but none is ruled out at {listed(names)}{clear_for(clear)}"
+    bound = clear if problem.all_time else problem.samples
+    return Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, f"{reason}; {summary}" if reason else summary, bound)
 
 
-def _violated(problem: Problem, run: Run, sample: int, name: str, budget: Budget) -> Result:
-    arithmetic, unlimited = problem.datapath.arithmetic, run.samples[sample].overflows[name]
-    signal, wanted = arithmetic.signal, unlimited * problem.step
-    stored = run.samples[sample].values[name].numerator * problem.step
-    if signal.holds(unlimited, unlimited):
-        what = f"the accumulator {arithmetic.register} overflows while summing {name}"
-    else:
-        end = (signal.most if wanted > 0 else signal.least) * problem.step
-        digits = max(6, digits_to_part(wanted, end))
-        what = (
-            f"{name} would be {brief(wanted, digits)}, past the {brief(end, digits)} at which {signal} ends"
-        )
-    result = Result(
-        NAME,
-        Verdict.VIOLATED,
-        Scope.BOUNDED,
-        f"at sample {sample}, {what}; {brief(stored)} is stored",
-        problem.samples,
-        values={"sample": str(sample), "wanted": exact(wanted), "stored": exact(stored)},
-        traces=[run.trace("run", sample, nodes=[name], marked=sample)],
-        evidence={"node": name},
-        figures=[overflow_chart(run, name, sample)],
-    )
-    return advice.added(result, advice.against_overflow(problem, name, budget), budget)
+def _violated(problem: Problem, run: Run, budget: Budget) -> Result:
+    result = overflow_result(run, problem.extent(run), whole=not problem.all_time)
+    advised = problem.within(problem.extent(run)) if problem.analysis.responses.sums.tail is None else problem
+    return advice.added(result, advice.against_overflow(advised, result.evidence["node"], budget), budget)

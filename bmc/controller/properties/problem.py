@@ -1,23 +1,33 @@
 """One controller at one bound: what its properties share, and the way to a solver."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
 from bmc.controller.analysis.bounds import Analysis
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.search.beam import Search
+from bmc.controller.search.deep import DEEPEST
+from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from bmc.errors import InternalError
+from bmc.phrases import counted
+from bmc.result import Result, Verdict
 from encoders.controller.certificate import Obligation
 
 if TYPE_CHECKING:
     from encoders.controller.queries import Query
 
+BASE_WORK = 2e7
+"""Of a first search, in units of `Lanes.cost`: some hundredths of a second."""
+GLANCE = 4096
+"""The samples that are searched only to add a remark to a verdict."""
 MAX_QUERY_SIZE = 4_000_000
 """Products times bits squared. Larger exact formulas take gigabytes, and no solver finishes them."""
 _OBLIGATIONS_A_QUERY = 8
@@ -28,8 +38,10 @@ class Problem:
     def __init__(self, model: Controller, options: ControllerOptions) -> None:
         self.model, self.options = model, options
         self.datapath = model.datapath()
+        self.all_time = options.bound is None
         self.samples = options.depth
-        self.step: Fraction = self.datapath.arithmetic.signal.step
+        """The bound. For all time, the samples that are tried first."""
+        self.step: Fraction = self.datapath.unit
         self.may_search = options.engine != "smt"
         self.solver = options.solver or "z3"
 
@@ -44,6 +56,45 @@ class Problem:
     def varied(self, **changes: Any) -> "Problem":
         """With some fields of the design changed."""
         return Problem(replace(self.model, design=replace(self.model.design, **changes)), self.options)
+
+    def within(self, samples: int) -> "Problem":
+        """With another bound."""
+        other = copy.copy(self)
+        other.all_time, other.samples = False, samples
+        for name in ("analysis", "search") if samples != self.samples else ():
+            vars(other).pop(name, None)
+        return other
+
+    def horizons(self, settles: bool) -> Iterator["Problem"]:
+        """Whose responses are ever longer, unless this one's already lasts until it has died out."""
+        yield self
+        if not settles:
+            covered = len(self.analysis.responses.sums.values)
+            yield from (self.within(samples) for samples in (512, 8192, DEEPEST) if samples > covered)
+
+    @cached_property
+    def memory(self) -> int | None:
+        """The samples on which a value can depend, the present one included; None if there is feedback."""
+        datapath = self.datapath
+        operands = {node.name: node.operands for node in datapath.nodes}
+        operands |= {delay.name: (delay.source,) for delay in datapath.delays}
+        delays, ages = set(datapath.state_names), dict[str, int]()
+        try:
+            for name in TopologicalSorter(operands).static_order():
+                ages[name] = max((ages[each] for each in operands.get(name, ())), default=1) + (
+                    name in delays
+                )
+        except CycleError:
+            return None
+        return max(ages.values())
+
+    def forgets_within(self, samples: int) -> bool:
+        """Whether whatever can happen at any time can happen within so many samples."""
+        return self.memory is not None and self.memory <= samples
+
+    def extent(self, run: Run) -> int:
+        """The `bound` of a result that has this run."""
+        return max(self.samples, len(run)) if self.all_time else self.samples
 
     def confirm(self, obligations: Sequence[Obligation], budget: Budget) -> None:
         """Have the solver refute every way in which a proof over the reals could fail."""
@@ -123,3 +174,29 @@ def deepening(first: int, last: int) -> list[int]:
     """The shortest, whose formula is the easiest; the longest, which settles the matter; and some between."""
     between = [first + 2**power for power in range(20) if first + 2**power < last]
     return list(dict.fromkeys([first, *between[:1], last, *between[1:]]))
+
+
+def deepened(problem: Problem, check: Callable[[Problem, Budget], Result], budget: Budget) -> Result:
+    """A question about all time for a solver alone: the bound doubles for as long as the property holds."""
+    samples = problem.samples
+    result = check(problem.within(samples), budget)
+    while (
+        result.verdict is Verdict.HOLDS
+        and not result.is_final()
+        and problem.fits_a_solver(samples := 2 * samples)
+    ):
+        budget.learnt(result)
+        deeper = check(problem.within(samples), budget.vetting(_unless_unknown(result)))
+        if deeper.verdict is Verdict.UNKNOWN:
+            break
+        result = deeper
+    return result
+
+
+def _unless_unknown(known: Result) -> Callable[[Result], Result]:
+    return lambda learnt: known if learnt.verdict is Verdict.UNKNOWN else learnt
+
+
+def clear_for(samples: int) -> str:
+    """Ends the summary of a question about all time that stays open."""
+    return f"; clear for the first {counted(samples, 'sample')}" if samples else ""

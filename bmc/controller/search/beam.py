@@ -9,7 +9,8 @@ reachable states, dropping only runs that provably cannot reach a floor.
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -18,11 +19,13 @@ import numpy as np
 from bmc.controller.analysis.bounds import Analysis
 from bmc.controller.analysis.response import Floats
 from bmc.controller.analysis.roundings import store_error
-from bmc.controller.search.batch import Lanes
+from bmc.controller.search.batch import Lanes, as_float
+from bmc.controller.search.deep import matched
+from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from encoders.controller.certificate import Ranges
 from encoders.controller.datapath import Kind
-from encoders.controller.formats import Words
+from encoders.controller.formats import Ratio, Words
 from encoders.controller.simulate import Stimulus
 
 _CHUNK = 2**15
@@ -77,15 +80,16 @@ class Search:
 
     def extremes(self, objective: Floats) -> Stimulus:
         """The best run, were there no rounding."""
-        inputs = list(enumerate(self._datapath.inputs))
-        return [[e.most if row[i] >= 0 else e.least for i, e in inputs] for row in objective[::-1].tolist()]
+        return matched(self._datapath, objective)
 
     def margin(self, slack: float, floor: float) -> float:
         """How far a score, summed in floating point, can be from the truth, given the envelope's slack."""
         return float(slack * (4 * len(self._datapath.columns) + 8) + abs(floor) * 1e-15)
 
-    def beam(self, objective: Floats, work: float, budget: Budget) -> Stimulus:
-        """`work` is in units of `Lanes.cost`, for the whole run."""
+    def beam(self, objective: Floats, work: float, budget: Budget, lags: int | None = None) -> Stimulus:
+        """`work` is in units of `Lanes.cost`. With `lags`, it all goes into so many samples at the end."""
+        lead_in = self.extremes(objective)[: -(lags or len(objective))]
+        objective = objective[:lags]
         worth = self._worth(objective)
         # The variance that the roundings steered at each lag add; the work goes where that is greatest.
         variance = objective**2 @ self._noise
@@ -97,6 +101,12 @@ class Search:
         steered = np.sqrt(variance)
         shares = np.nan_to_num(steered / (steered.sum() + 1e-300))
         runs, history = self._start(), []
+        if lead_in:
+            reached = (
+                as_float(Fraction(*v)) if isinstance(v, Ratio) else v
+                for v in Run(self._datapath, lead_in).final
+            )
+            runs = replace(runs, state=[np.full_like(a, v) for a, v in zip(runs.state, reached, strict=True)])
         for lag in reversed(range(len(objective))):
             budget.check()
             cells = min(
@@ -107,7 +117,7 @@ class Search:
             runs = self._extend(runs, inputs, objective, worth, lag, partial(_highest, 3 * width))[0]
             runs = runs.best_of_each_state().take(slice(width))
             history.append((runs.parents, runs.choices, inputs))
-        return _traced(history, 0)
+        return [*lead_in, *_traced(history, 0)]
 
     def exhaust(
         self,

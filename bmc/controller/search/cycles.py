@@ -9,6 +9,10 @@ import numpy as np
 from bmc.controller.analysis.subdivision import feedback_loops, periodic_states
 from bmc.controller.analysis.zero_input import steady_ranges
 from bmc.controller.search.batch import Lanes
+from bmc.controller.search.deep import WORK
+from bmc.controller.semantics.record import simulator_of
+from bmc.controller.semantics.recurrence import period_from
+from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from encoders.controller.certificate import Ranges
 from encoders.controller.datapath import Datapath
@@ -39,6 +43,8 @@ class PeriodicStates:
     """If complete, every cycle is made of those of single feedback loops; these start the shortest ones."""
     shortest: int | None = None
     """The least period of those, or one more than was looked for. None if there are none."""
+    others: list[State] = field(default_factory=list)
+    """States on longer cycles."""
 
 
 class CycleSearch:
@@ -69,13 +75,33 @@ class CycleSearch:
             )
 
     def from_anywhere(self, count: int, samples: int, budget: Budget) -> Iterator[Sighting]:
+        return (sighting for _, sighting in self._settle(self._anywhere(count), samples, budget))
+
+    def long_cycles(self, starts: Sequence[State], samples: int, budget: Budget) -> Iterator[Sighting]:
+        """Follows a few runs a long way, one at a time, which is quicker than a batch of few."""
+        datapath, silence = self._datapath, (0,) * len(self._datapath.inputs)
+        if datapath.has_plant:
+            return
+        samples = min(samples, int(WORK / 6 / simulator_of(datapath).cost))
+        random = zip(*(words.tolist() for words in self._anywhere(6)), strict=True)
+        for state in [*starts[:3], *random][:6]:
+            for length in sorted({min(samples, most) for most in (512, 8192, samples)}):
+                budget.check()
+                state = Run(datapath, [silence] * length, state).final
+                if not any(state):
+                    break
+                if period := period_from(datapath, state, silence, length):
+                    yield Sighting(state, period)
+                    break
+
+    def _anywhere(self, count: int) -> list[Words]:
         signal, scales = self._datapath.arithmetic.signal, self._scales(count)
         state = []
         for delay in self._datapath.delays:
             shares = 0.5 + (self._random.random(count) - 0.5) * scales
             words = self._lanes.between(signal.least, signal.most, shares)
             state.append(words.astype(float) if delay.exact else words)
-        return (sighting for _, sighting in self._settle(state, samples, budget))
+        return state
 
     def from_states(self, starts: Sequence[State], samples: int, budget: Budget) -> Iterator[Sighting]:
         found = self._settle(list(self._lanes.words(starts).T), samples, budget) if starts else []
@@ -134,9 +160,8 @@ def census(datapath: Datapath, longest: int, most_edges: int, budget: Budget) ->
             words = dict(zip(names, states[i].tolist(), strict=True))
             starts.append((int(periods[i]), tuple(words.get(delay.name, 0) for delay in datapath.delays)))
     shortest = min((period for period, _ in starts), default=None)
-    return PeriodicStates(
-        ranges, complete, [state for period, state in starts if period <= longest], shortest
-    )
+    short, long = ([s for period, s in starts if (period <= longest) == wanted] for wanted in (True, False))
+    return PeriodicStates(ranges, complete, short, shortest, long)
 
 
 def _periods(loop: Datapath, states: Any, longest: int, budget: Budget) -> Any:

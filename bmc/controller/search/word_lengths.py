@@ -8,11 +8,12 @@ from fractions import Fraction
 import numpy as np
 
 from bmc.controller.check import decide
-from bmc.controller.explain.runs import Run
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.properties import coefficients, error, overflow
 from bmc.controller.properties.problem import Problem
+from bmc.controller.search.deep import DEEPEST
+from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError
 from bmc.result import Verdict
@@ -182,22 +183,16 @@ class Sweep:
             problem = self.problem(signal, max(self.options.depth, _LONGEST_REFUTATION * self.unbounded))
         except InputError:
             return True
+        longest = DEEPEST if self.unbounded else self.options.depth
         others = [
             coefficients.NAME,
             *(name for name in self.required if name not in (error.NAME, overflow.NAME)),
         ]
         if any(self._verdict(name, problem, budget) is Verdict.VIOLATED for name in others):
             return True
-        guesses = overflow.guesses(problem, overflow.targets(problem))
-        if any(Run(problem.datapath, stimulus).first_overflow for stimulus in guesses):
+        if any(Run(problem.datapath, each).first_fault for each in overflow.guesses(problem, longest)):
             return True
-        if error.NAME not in self.required:
-            return False
-        bracket = error.Bracket(problem, _silenced(budget))
-        bracket.try_extremes()
-        if not bracket.is_decided():
-            bracket.open()
-        return bracket.is_violated()
+        return error.NAME in self.required and error.is_refuted(problem, _silenced(budget), longest)
 
     def _verdict(self, name: str, problem: Problem, budget: Budget) -> Verdict:
         try:
