@@ -1,16 +1,16 @@
 """Stability and minimum phase: whether the poles, or the zeros, are strictly inside the unit circle."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from bmc.controller.analysis.algebra.zeros import zero_dynamics
 from bmc.controller.explain.numbers import brief, up
+from bmc.controller.explain.pole_plot import pole_charts
 from bmc.controller.properties.algebra.question import Evidence, Property, Question
 from bmc.engines.budget import Budget
-from bmc.result import Chart, Replay, Result, Scope, Series, Verdict
-from encoders.algebra.matrices import Rows, characteristic_factors, diagonal_blocks
+from bmc.result import Replay, Result, Scope, Verdict
+from encoders.algebra.matrices import Rows, characteristic_factors
 from encoders.algebra.schur import Polynomial, is_inside, radius_bounds
 from encoders.controller.design import Realization, StateSpace, TransferFunction
 
@@ -87,7 +87,7 @@ def _decide(question: Question, budget: Budget) -> Result:
         f"{roots or _DEGENERATE}; {blame}",
         values={"ideal_holds": str(int(ideal_holds))} | ({"radius": up(roots.high, 20)} if roots else {}),
         notes=advice,
-        figures=_charts(roots.noun, ideal or [], ours or []) if roots and roots.count else (),
+        figures=pole_charts(question.ideal, question.quantized) if roots and roots.count else (),
     )
 
 
@@ -110,28 +110,6 @@ def _stability_advice(question: Question, roots: Roots, ideal_holds: bool) -> li
     if isinstance(design.system, StateSpace):
         return ["the matrices are read as discrete-time; a continuous-time design needs c2d first"]
     return []
-
-
-def _charts(noun: str, ideal: Rows, quantized: Rows) -> list[Chart]:
-    """Floating point is good enough to draw with."""
-    import numpy as np
-
-    angles = [2 * math.pi * k / 90 for k in range(91)]
-    series = [Series("unit circle", [math.cos(x) for x in angles], [math.sin(x) for x in angles], "limit")]
-    for name, matrix in (("ideal", ideal), ("quantized", quantized)):
-        try:
-            found = [
-                complex(z)
-                for block in diagonal_blocks(matrix)
-                for z in np.linalg.eigvals(np.array(block, float))
-            ]
-        except (OverflowError, np.linalg.LinAlgError):
-            return []
-        x, y = [z.real for z in found], [z.imag for z in found]
-        series.append(Series(name, x, y, "points" if name == "ideal" else "crosses"))
-    return [
-        Chart(f"{noun.capitalize()}s before and after quantization", "real", "imaginary", series, "equal")
-    ]
 
 
 def _recheck(question: Question, evidence: Evidence | None) -> Replay:

@@ -1,7 +1,7 @@
 """`noise`: estimates of the round-off noise and the DC bias at the outputs, from the usual statistical model.
 
 Every rounding is taken to be spread evenly over what it can discard, and independent of the others unless it
-multiplies the same word by the same coefficient. That holds for busy signals of many LSBs, and not for slow
+multiplies the same word by a related coefficient. That holds for busy signals of many LSBs, and not for slow
 or small ones. `quantization-error` gives the guarantee.
 """
 
@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 from bmc.controller.explain.numbers import brief
@@ -26,6 +27,7 @@ _DIGITS = 120
 _FLOAT_VARIANCE = 0.18
 """Of a float's rounding, in (2^-precision times the value) squared (Widrow and Kollar)."""
 _MOST_SHOWN = 5
+_HARMONICS = 6
 
 
 class _Rounding(NamedTuple):
@@ -35,9 +37,9 @@ class _Rounding(NamedTuple):
     mean: float
     variance: float
     cause: object = None
-    """For a product: the signal before any delay, the coefficient's size, and the LSB."""
+    """For a product: the signal before any delay, the frequency of a harmonic in it, and the LSB."""
     lag: int = 0
-    sign: int = 1
+    weight: Fraction = Fraction(1)
 
 
 def estimate(datapath: Datapath, check: Callable[[], None]) -> Result:
@@ -82,14 +84,20 @@ def _powers(
     causes: dict[object, list[_Rounding]] = defaultdict(list)
     for number, rounding in enumerate(roundings):
         causes[rounding.cause or number].append(rounding)
+
+    @cache
+    def energy(*parts: tuple[str, int, Fraction]) -> float:
+        total: dict[int, Fraction] = defaultdict(Fraction)
+        for node, lag, weight in parts:
+            for k, value in enumerate(paths[node], lag):
+                total[k] += weight * value
+        return _energy(Ratio.of(tuple(total[k] for k in range(max(total) + 1)), denominator))
+
     powers: dict[str, float] = defaultdict(float)
     for same in causes.values():
-        total: dict[int, Fraction] = defaultdict(Fraction)
-        for each in same:
-            for k, value in enumerate(paths[each.node], each.lag - min(other.lag for other in same)):
-                total[k] += each.sign * value
-        path = Ratio.of(tuple(total[k] for k in range(max(total) + 1)), denominator)
-        powers[same[0].node] += same[0].variance * _energy(path)
+        first = min(each.lag for each in same)
+        parts = ((each.node, each.lag - first, each.weight) for each in same)
+        powers[same[0].node] += same[0].variance * energy(*parts)
     return math.fsum(powers.values()), powers
 
 
@@ -113,8 +121,22 @@ def _roundings(transfer: Transfer, node: Sum) -> Iterator[_Rounding]:
         while operand in sources and lag < len(sources):
             operand, lag = sources[operand], lag + 1
         if not product.is_exact:
-            cause, sign = (operand, abs(product.gain), size), 1 if product.gain > 0 else -1
-            yield _Rounding(node.name, *_moments(product, size), cause, lag, sign)
+            yield from _harmonics(
+                _Rounding(node.name, *_moments(product, size), lag=lag), operand, product, size
+            )
+
+
+def _harmonics(whole: _Rounding, origin: str, product: Scaling, size: float) -> Iterator[_Rounding]:
+    """A product's error is a sawtooth in its operand. Those by b0 and by 2 b0 share every second harmonic."""
+    rest = whole.variance
+    for h in range(1, _HARMONICS + 1) if product.denominator > _HARMONICS**2 else ():
+        sign = (1 if product.gain > 0 else -1) * (1 if product.mode is Rounding.FLOOR else (-1) ** h)
+        variance = size**2 / (2 * math.pi**2)
+        yield _Rounding(
+            whole.node, 0.0, variance, (origin, h * abs(product.gain), size), whole.lag, Fraction(sign, h)
+        )
+        rest -= variance / h**2
+    yield whole._replace(variance=rest)
 
 
 def _moments(scaling: Scaling, size: float) -> tuple[float, float]:
