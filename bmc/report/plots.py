@@ -126,7 +126,7 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
     elif chart.axes == "equal":
-        axes.set_aspect("equal")
+        axes.set_aspect("equal", adjustable="datalim")
     elif all(float(x).is_integer() for series in chart.series for x in series.x):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if lines:

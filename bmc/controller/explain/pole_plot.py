@@ -3,6 +3,7 @@
 import cmath
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from bmc.result import Chart, Series
 from encoders.algebra.matrices import diagonal_blocks
@@ -35,8 +36,9 @@ def _chart(title: str, roots: dict[str, list[complex]], arc: float, reach: float
     circle = [cmath.exp(1j * arc * k / 45) for k in range(-45, 46)]
     series = [Series("unit circle", *_parts(circle), "limit")]
     for name, points in roots.items():
-        if shown := [z for z in points if abs(z - 1) <= reach]:
-            series.append(Series(name, *_parts(shown), "crosses" if name.endswith("poles") else "points"))
+        shown = [z for z in points if abs(z - 1) <= reach]
+        style: Literal["crosses", "points"] = "crosses" if name.endswith("poles") else "points"
+        series.append(Series(name if shown else "", *_parts(shown), style))
     return Chart(title, "real", "imaginary", series, "equal")
 
 
