@@ -29,8 +29,8 @@ class Controller:
     frequency: FrequencySpec = field(default_factory=FrequencySpec)
     plant_bounds: tuple[System, System] | None = None
     """The least and the greatest value of each coefficient of the plant, in systems of one shape."""
-    missing_format: str | None = None
-    """`int_bits` or `frac_bits`, if the file lacks it. The design has a stand-in that only `tune` takes."""
+    missing_format: InputError | None = None
+    """Why the file has no usable format: none is stated, or it is too small for the inputs."""
     facts: tuple[str, ...] = ()
     """What the reader chose or assumed, for the report: the variable checked, a default range."""
     places: Mapping[str, tuple[int, int]] = field(default_factory=dict)
@@ -41,8 +41,7 @@ class Controller:
 
     def datapath(self) -> Datapath:
         if self.missing_format:
-            how = f"set it in the file or with --set {self.missing_format}=N, or let `bmc tune` find a format"
-            raise InputError(f"{self.missing_format} is required: {how}", self.name)
+            raise self.missing_format
         try:
             return realize(self.design)
         except Unrealizable as fault:

@@ -4,29 +4,30 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
-from bmc.controller.language import frequency, settings
+from bmc.controller.language import frequency, initializers, loop, settings, stated
 from bmc.controller.language.choice import choose
 from bmc.controller.language.matlab import values
+from bmc.controller.language.matlab.folder import Folder
+from bmc.controller.language.matlab.matfile import read_mat
 from bmc.controller.language.matlab.script import evaluate_expression, evaluate_script
-from bmc.controller.language.matlab.values import (
-    ScriptError,
-    Value,
-    as_int,
-    exact,
-    exact_rows,
-    exact_vector,
-    scalar,
+from bmc.controller.language.matlab.values import ScriptError, Value, as_int, exact_vector, scalar
+from bmc.controller.language.matlab.workspace import (
+    CHOSEN_STATES,
+    SAVE_ADVICE,
+    Names,
+    Variable,
+    Workspace,
+    system_option,
 )
-from bmc.controller.language.matlab.workspace import Variable, Workspace, ancestry
 from bmc.controller.language.settings import SETTINGS, not_negative, one_of, positive
-from bmc.controller.language.systems import COUNTS, Names, channels_of, system_named
+from bmc.controller.language.systems import COUNTS, channels_of, system_named
 from bmc.controller.language.uncertainty import plant_bounds
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.errors import InputError, suggest
 from bmc.source import Inputs, Source
 from encoders.controller import presets
-from encoders.controller.design import Cascade, Design, Matrix, Realization, StateSpace, System, Unrealizable
+from encoders.controller.design import Cascade, Design, Realization, StateSpace, System, Unrealizable
 from encoders.controller.frequency import FrequencySpec
 
 _MOST_NEEDED_SINGLY = 4
@@ -41,16 +42,18 @@ def read(inputs: Inputs, options: ControllerOptions) -> Controller:
 
     while True:
         try:
-            return _controller(_workspace(inputs.models[0], options.settings, is_needed), options)
+            return _controller(_workspace(inputs, options.settings, is_needed), options)
         except values.Needed as need:
             needed.update(need.args)
 
 
 def _controller(workspace: Workspace, options: ControllerOptions) -> Controller:
-    settings.refuse_misspellings(workspace)
-    names = choose(workspace, options.system, options.closed_loop and "K" in workspace)
+    if not workspace.first_release:
+        workspace = stated.with_aliases(workspace, options.limit is not None)
+        stated.refuse_dropped(workspace)
+    workspace, names = choose(workspace, options.system, options.closed_loop and "K" in workspace)
     others = {name for name in workspace.variables if name.isidentifier()} - {*names, *SETTINGS, *COUNTS}
-    facts = [f"checking {' '.join(names)}"] if others else []
+    facts = [f"checking {' '.join(names)}"] if others - {*stated.ALIASES} else []
     design = _design(workspace, names, options, facts)
     tsr = workspace.optional("tsr", not_negative)
     limit = workspace.optional("error_limit", not_negative)
@@ -59,36 +62,49 @@ def _controller(workspace: Workspace, options: ControllerOptions) -> Controller:
         workspace.source.name,
         design,
         error_limit=limit if options.limit is None else Fraction(repr(options.limit)),
-        sample_time=_sample_time(workspace, names, design) if tsr is not None else None,
+        sample_time=loop.sample_time(workspace, names, design.plant is not None) if tsr is not None else None,
         settling_time=tsr,
         # Scripts also call their poles p, so it is a setting only beside tsr.
         settling_band=workspace.optional("p", positive) if tsr is not None else None,
         overshoot_limit=workspace.optional("overshoot_limit", not_negative),
-        frequency=frequency.frequency_spec(workspace, _sample_time(workspace, names, design))
+        frequency=frequency.frequency_spec(
+            workspace, loop.sample_time(workspace, names, design.plant is not None)
+        )
         if frequency.is_wanted(workspace, options.properties)
         else FrequencySpec(),
         plant_bounds=plant_bounds(workspace, plant),
-        missing_format=None if "preset" in workspace else settings.missing_format(workspace),
+        missing_format=settings.format_fault(workspace, design.arithmetic.signal, design.input_ranges),
         facts=tuple(facts),
         places=_places(workspace),
     )
 
 
 def _workspace(
-    source: Source, changes: Mapping[str, str | float], is_needed: Callable[[int], bool]
+    inputs: Inputs, changes: Mapping[str, str | float], is_needed: Callable[[int], bool]
 ) -> Workspace:
     """The file's variables, with `--set` applied."""
-    overrides = {name: _override(name, value) for name, value in changes.items()}
+    source, first_release = inputs.models[0], inputs.from_first_release
+    folder = Folder(source, inputs.attached)
+    overrides = {name: _override(name, value, first_release) for name, value in changes.items()}
     if source.ending in (".mat", ".c"):
-        from bmc.controller.language import initializers, matfile
-
-        variables = (matfile if source.ending == ".mat" else initializers).read_variables(source)
+        if source.ending == ".c":
+            variables = initializers.read_variables(source, first_release)
+        else:
+            variables = {name: Variable(value) for name, value in read_mat(source).items()}
         given = {name: Variable(value, overridden=True) for name, value in overrides.items()}
-        workspace, known = Workspace(source, variables | given), set(variables)
+        workspace, known = Workspace(folder, variables | given, first_release=first_release), set(variables)
     else:
-        workspace = evaluate_script(source, overrides, is_needed)
+        workspace = evaluate_script(folder, overrides, is_needed, first_release)
         known = {name for name, variable in workspace.variables.items() if variable.at is not None}
-    known |= {*SETTINGS, *workspace.used, "controller", "plant"}
+    known |= {
+        *SETTINGS,
+        *stated.ALIASES,
+        *workspace.usage.read,
+        *workspace.usage.shown,
+        "controller",
+        "plant",
+        "Ts",
+    }
     for name in overrides.keys() - known:
         raise InputError(
             f"--set {name}: there is no such setting or variable{suggest(name, known)}", source.name
@@ -96,7 +112,7 @@ def _workspace(
     return workspace
 
 
-def _override(name: str, value: str | float) -> Value:
+def _override(name: str, value: str | float, first_release: bool) -> Value:
     if not isinstance(value, str):
         return scalar(
             value if isinstance(value, int) else Fraction(repr(value)) if value - value == 0 else value
@@ -104,20 +120,30 @@ def _override(name: str, value: str | float) -> Value:
     if name in settings.WORDS:
         return value.strip("'\" ")
     try:
-        return evaluate_expression(Source.of(name, value))
+        return evaluate_expression(Source.of(name, value), first_release)
     except InputError as error:
         raise InputError(f"--set {name}: {error.message}") from None
 
 
 def _design(workspace: Workspace, names: Names, options: ControllerOptions, facts: list[str]) -> Design:
-    system = _with_initial_state(workspace, system_named(workspace, names))
+    system = system_named(workspace, names)
+    if isinstance(system, StateSpace) and not workspace.first_release:
+        _refuse_chosen_states(workspace, names, system)
+    system = _with_initial_state(workspace, system, facts)
     if names == ("sos",) and isinstance(system, Cascade):
         _refuse_idle_gain(workspace)
-    plant = system_named(workspace, ("plant",)) if "plant" in workspace and names != ("plant",) else None
-    gain = _gain(workspace, system) if options.closed_loop and plant is None else None
+    plant = loop.plant_of(workspace, names, facts)
+    gain = loop.gain_of(workspace, system) if options.closed_loop and plant is None else None
     if plant is not None:
-        _check_periods(workspace, names)
-    elif gain is None and "K" in workspace and "K" not in workspace.used and isinstance(system, StateSpace):
+        system = loop.with_sign(workspace, names, system, facts)
+    elif "feedback_sign" in workspace and not workspace.first_release:
+        raise workspace.error("feedback_sign", "feedback_sign needs a variable plant beside the controller")
+    elif (
+        gain is None
+        and "K" in workspace
+        and "K" not in workspace.usage.read
+        and isinstance(system, StateSpace)
+    ):
         facts.append("K is not used: --closed-loop closes the loop with it")
     inputs = channels_of(system)[0] if plant is None else channels_of(plant)[1]
     ranges = settings.input_ranges(workspace, inputs)
@@ -167,9 +193,34 @@ def _with_preset(workspace: Workspace, design: Design, facts: list[str]) -> Desi
     return chosen
 
 
-def _with_initial_state(workspace: Workspace, system: System) -> System:
-    if "x0" in workspace.used and not isinstance(system, StateSpace):
-        return system  # It starts one of the script's own simulations.
+def _refuse_chosen_states(workspace: Workspace, names: Names, system: StateSpace) -> None:
+    if CHOSEN_STATES in workspace.ancestry(*names):
+        whole = names[0] if len(names) == 1 else f"ss({','.join(names)},-1)"
+        advice = f"{system_option([f'tf({whole})'])} checks its transfer function; or use tf2ss, or "
+        raise workspace.error(
+            names[0],
+            f"the states of {' '.join(names)} come from a transfer function, for which tools each choose"
+            f" their own: {advice * (channels_of(system) == (1, 1))}{SAVE_ADVICE}",
+        )
+
+
+def _with_initial_state(workspace: Workspace, system: System, facts: list[str]) -> System:
+    """Scripts also start their own simulations from an `x0`."""
+    usage, is_filter = workspace.usage, not isinstance(system, StateSpace)
+    if "x0" not in workspace or (is_filter and "x0" in usage.read | usage.shown):
+        return system
+    value = workspace.variables["x0"].value
+    if "x0" in usage.read | usage.shown and not (
+        workspace.variables["x0"].overridden or workspace.first_release
+    ):
+        start = value.data if isinstance(value, values.Matrix) else ()
+        option = f'--set "x0=[{" ".join(f"{float(x.real):.12g}" for x in start[:32])}]"'
+        if any(start) and len(start) == getattr(system, "states", 0) and "x0" in usage.read:
+            choice = f"{option} starts it there, and --set x0=0 from rest"
+            raise workspace.error("x0", f"x0 could be the checked system's, or only a simulation's: {choice}")
+        if any(start):
+            facts.append(f"x0 is the start of the script's own simulation; {option} starts the check there")
+        return system
     x0 = workspace.optional("x0", exact_vector)
     if not x0 or not any(x0):
         return system
@@ -180,28 +231,15 @@ def _with_initial_state(workspace: Workspace, system: System) -> System:
     return replace(system, x0=x0)
 
 
-def _gain(workspace: Workspace, system: System) -> Matrix:
-    if "K" not in workspace:
-        raise InputError(
-            "--closed-loop needs a gain K, or a plant beside the controller", workspace.source.name
-        )
-    if not isinstance(system, StateSpace):
-        raise workspace.error("K", "the gain K needs a plant in state space")
-    gain, size = workspace.get("K", exact_rows), workspace.get("K", values.as_matrix).size
-    if size != (wanted := f"{system.inputs}x{system.states}"):
-        raise workspace.error("K", f"K is {size}, but must be {wanted}: a row an input, and a column a state")
-    return gain
-
-
 def _refuse_idle_gain(workspace: Workspace) -> None:
     """MATLAB's filter tools give the gain apart from the sections; without it this is another filter."""
     applied = workspace.get("sos", values.as_matrix).gain or 1
-    used = ancestry([workspace.variables["sos"].origin])
-    returned = [parts[-1] for parts in workspace.filters if getattr(parts[0], "gain", None) is not None]
+    used = workspace.ancestry("sos")
+    returned = [parts[-1] for parts in workspace.usage.designs if getattr(parts[0], "gain", None) is not None]
     for name, gain in workspace.variables.items():
         if name not in ("g", "G") and not any(gain.value is value for value in returned):
             continue
-        if isinstance(gain.value, values.Skipped) and gain.value.deferred:
+        if isinstance(gain.value, values.Unknown) and gain.value.deferred:
             raise values.Needed(gain.value.at)
         if (
             isinstance(gain.value, values.Matrix)
@@ -212,32 +250,7 @@ def _refuse_idle_gain(workspace: Workspace) -> None:
             raise workspace.error(name, f"it is not clear whether {name} is the gain of sos: {advice}")
 
 
-def _period(workspace: Workspace, name: str) -> Fraction | None:
-    value = workspace.variables[name].value
-    return exact(value.ts) if isinstance(value, values.System) and value.ts > 0 else None
-
-
-def _differ(first: Fraction | None, second: Fraction | None) -> bool:
-    return first is not None and second is not None and abs(first - second) > first / 10**9
-
-
-def _check_periods(workspace: Workspace, names: Names) -> None:
-    ours, theirs = _period(workspace, names[0]), _period(workspace, "plant")
-    if ours and theirs and _differ(ours, theirs):
-        raise workspace.error(
-            "plant",
-            f"the plant is sampled every {float(theirs):g} s, but the controller every {float(ours):g} s",
-        )
-
-
-def _sample_time(workspace: Workspace, names: Names, design: Design) -> Fraction | None:
-    own = _period(workspace, names[0]) or (_period(workspace, "plant") if design.plant else None)
-    stated = workspace.optional("ts", positive)
-    if own and _differ(own, stated):
-        raise workspace.error("ts", f"ts is the sample time, but the system's own is {float(own):g} s")
-    return own or stated or workspace.optional("Ts", positive)
-
-
 def _places(workspace: Workspace) -> dict[str, tuple[int, int]]:
     errors = {name: workspace.error(name, "") for name in (*SETTINGS, "plant") if name in workspace}
-    return {name: (error.line, error.column) for name, error in errors.items() if error.line and error.column}
+    own = {name: error for name, error in errors.items() if error.file == workspace.source.name}
+    return {name: (error.line, error.column) for name, error in own.items() if error.line and error.column}

@@ -1,139 +1,236 @@
 """Which of a script's variables is the system to check.
 
-It is `controller`; else `A B C D`, `num den` or `sos`; else the only discrete system. Scripts also use those
-names for a continuous-time prototype or for the plant, so what the script goes on to do with them counts.
+It is `controller`, or else the only discrete system. Among equal ones, `A B C D`, `num den` and `sos` come
+first. Scripts also use those names for a continuous-time prototype or for the plant, so what the script goes
+on to do with them counts. Where two readings remain, the message gives the option for each.
 """
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
 
+from bmc.controller.language import candidates
+from bmc.controller.language.candidates import PLANTS, WORD_SCALE, feeds, is_prototype
+from bmc.controller.language.matlab.script import with_expressions
 from bmc.controller.language.matlab.systems import is_continuous
-from bmc.controller.language.matlab.values import Matrix, Skipped, System, is_discrete
-from bmc.controller.language.matlab.workspace import NO_POLES, Workspace, ancestry
-from bmc.controller.language.systems import Names, continuous_advice, system_named
+from bmc.controller.language.matlab.values import Needed, System, Unknown
+from bmc.controller.language.matlab.workspace import (
+    CLOSED_LOOP,
+    NO_POLES,
+    Names,
+    Workspace,
+    refusal,
+    system_option,
+)
+from bmc.controller.language.systems import continuous_advice, system_named
 from bmc.errors import InputError, suggest
+from encoders.algebra.polynomials import value_at
 from encoders.controller import convert, design
 
-PLANTS = ("plant", "plant_min", "plant_max")
 _GROUPS: tuple[Names, ...] = (("A", "B", "C", "D"), ("num", "den"), ("sos",))
-NAMES = ("controller", *PLANTS, *(name for group in _GROUPS for name in group))
+_MOST_LISTED = 12
+_SOME_POINT = 0.6 - 0.5j
 
 
-def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> Names:
+def chosen_by_option(workspace: Workspace, wanted: str) -> tuple[Workspace, Names]:
+    """`--system` takes names, or expressions in the script's variables, which become variables themselves."""
+    names, depth = [""], 0
+    for character in re.sub(r"^[\w\s]+$", lambda match: ",".join(match[0].split()), wanted):
+        depth += (character in "([{") - (character in ")]}")
+        names[-1:] = [names[-1], ""] if character == "," and not depth else [names[-1] + character]
+    names = [name.strip() for name in names if name.strip()]
+    if len(names) not in (1, 2, 4):
+        raise InputError("--system takes one name, or two as in b,a, or four as in Ad,Bd,Cd,Dd")
+    texts = [name for name in names if not name.isidentifier() and (name != NO_POLES or len(names) == 4)]
+    return with_expressions(workspace, texts, "--system"), tuple(names)
+
+
+def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tuple[Workspace, Names]:
     """With `state_feedback`, the system sought is a plant, and may be the variable `plant`."""
     if wanted is not None:
-        names = tuple(re.findall(r"[^\s,]+", wanted))
-        if len(names) not in (1, 2, 4):
-            raise InputError("--system takes one name, or two as in b,a, or four as in Ad,Bd,Cd,Dd")
-        return names
+        return chosen_by_option(workspace, wanted)
     if "controller" in workspace and (not state_feedback or "plant" in workspace):
-        return ("controller",)
+        return workspace, ("controller",)
+    workspace = with_expressions(workspace, ["0"], "")  # A D that the script leaves out.
     groups = [group for group in _GROUPS if all(name in workspace for name in group)]
-    candidates = [
-        group for group in groups if not _is_prototype(workspace, group) and not _is_plant(workspace, group)
+    if not workspace.first_release:
+        groups = [
+            candidates.sections_named(workspace, "sos") if group == ("sos",) else group for group in groups
+        ]
+    named = _usable(workspace, groups)
+    if state_feedback and "plant" in workspace and not named:
+        return workspace, ("plant",)
+    objects = [names for names in candidates.objects(workspace) if not _is_plant(workspace, names)]
+    sure = _usable(workspace, candidates.designed(workspace))
+    if workspace.first_release and (found := [*named, *objects, *sure]):
+        return workspace, found[0]
+    likely = _usable(workspace, candidates.by_name(workspace))
+    # Parts that the script only builds something else from are no candidates of their own.
+    wholes = [*named, *objects, *sure, *likely]
+    likely = [
+        names
+        for names in likely
+        if names in workspace.usage.filtered
+        or not any(names[0] not in whole and feeds(workspace, names, whole[:2]) for whole in wholes)
     ]
-    if state_feedback and "plant" in workspace and not candidates:
-        return ("plant",)
-    if len(candidates) == 1 and not state_feedback:
-        candidates += _rivals(workspace, candidates[0])
-    candidates = candidates or _distinct(workspace, _discrete(workspace))
-    if len(candidates) > 1:
-        listed = "; ".join(",".join(names) for names in candidates)
-        raise InputError(
-            f"it is not clear which system to check. The candidates are: {listed}."
-            " Choose with --system, or name it controller",
-            workspace.source.name,
-        )
-    if not candidates:
+    parts = {name for names in (*named, *sure, *likely) for name in names}
+    others = [*(names for names in objects if names[0] not in parts), *sure, *likely]
+    if named:
+        others = [names for names in others if _is_rival(workspace, named[0], names, state_feedback)]
+    if not (found := _distinct(workspace, [*named, *others])):
         raise _nothing_to_check(workspace, groups)
-    return candidates[0]
+    readings = [reading for names in found for reading in _readings(workspace, names, found)]
+    is_guess = found[0] not in (*named, *objects, *sure) and not candidates.says_discrete(workspace, found[0])
+    if readings != found[:1] or is_guess:
+        raise _unclear(workspace, readings)
+    return workspace, found[0]
 
 
-def _feeds(workspace: Workspace, group: Names, name: str) -> bool:
-    return _key(workspace, group) in ancestry([workspace.variables[name].origin])
+def _usable(workspace: Workspace, found: Iterable[Names]) -> list[Names]:
+    return [
+        names for names in found if not is_prototype(workspace, names) and not _is_plant(workspace, names)
+    ]
 
 
-def _key(workspace: Workspace, group: Names) -> object:
-    """The assignment that gives the poles. A continuous system and its discrete form share C and D."""
-    return workspace.variables[group[1] if len(group) == 2 and NO_POLES not in group else group[0]].origin
-
-
-def _is_prototype(workspace: Workspace, group: Names) -> bool:
-    analog = any(is_continuous(workspace.variables[name].value) for name in group if name != NO_POLES)
-    return analog or _key(workspace, group) in ancestry(workspace.continuous)
-
-
-def _is_plant(workspace: Workspace, group: Names) -> bool:
+def _is_plant(workspace: Workspace, names: Names) -> bool:
     if "plant" not in workspace:
         return False
-    return _feeds(workspace, group, "plant") or _meaning(workspace, group) == _meaning(workspace, ("plant",))
+    return feeds(workspace, names, ("plant",)) or _meaning(workspace, names) == _meaning(
+        workspace, ("plant",)
+    )
 
 
 def _meaning(workspace: Workspace, names: Names) -> object:
     """Equal for two ways of writing the same coefficients."""
     try:
         system = system_named(workspace, names)
-    except InputError:
-        return names  # It is reported if it is chosen.
+    except (InputError, Needed):
+        return names  # It is reported, or computed, if it is chosen.
     return convert.normalized(system) if isinstance(system, design.TransferFunction) else system
 
 
-def _rivals(workspace: Workspace, group: Names) -> list[Names]:
-    """The systems built from these matrices, unless one of them is just what the matrices say.
-
-    `tf(num, den, Ts)` is not, if the lengths differ: it counts powers of z, and `num den` powers of z^-1.
-    """
-    built = [names for names in _objects(workspace) if _feeds(workspace, group, names[0])]
-    if built and any(_meaning(workspace, names) == _meaning(workspace, group) for names in built):
-        return []
-    return built
-
-
-def _objects(workspace: Workspace) -> list[Names]:
-    return [
-        (name,)
-        for name, variable in workspace.variables.items()
-        if is_discrete(variable.value) and name not in PLANTS and not _is_operator(variable.value)
-    ]
+def _response(system: object) -> complex | None:
+    """At one point, which is enough to recognize a filter in another form."""
+    if isinstance(system, design.Cascade):
+        return math.prod(_response(section) or 0 for section in system.sections)
+    if not isinstance(system, design.TransferFunction):
+        return None
+    try:
+        above, below = (
+            value_at([complex(x) for x in p[::-1]], _SOME_POINT) for p in (system.num, system.den)
+        )
+        return above / below
+    except ArithmeticError:
+        return None
 
 
-def _is_operator(system: object) -> bool:
-    """`z = tf('z', Ts)`."""
-    return (getattr(system, "num", None), getattr(system, "den", None)) == ((1, 0), (1,))
+def _is_rival(workspace: Workspace, group: Names, names: Names, state_feedback: bool) -> bool:
+    """Whether `names` may be meant, although the script has set `group`."""
+    if state_feedback:
+        return len(names) == 4 and feeds(workspace, group, names[:1])
+    if isinstance(value := workspace.variables[names[0]].value, Unknown):
+        return not value.deferred and names not in workspace.usage.filtered
+    ours, theirs = workspace.ancestry(*group), workspace.ancestry(*names)
+    if feeds(workspace, names, group) and CLOSED_LOOP not in ours - theirs:
+        return False  # A step on the way to it.
+    if (
+        CLOSED_LOOP in theirs
+        and "plant" in workspace
+        and all(feeds(workspace, x, names) for x in (group, ("plant",)))
+    ):
+        return False  # The loop that is checked anyway.
+    first, second = (_response(_meaning(workspace, x)) for x in (group, names))
+    return first is None or second is None or abs(first - second) > 1e-7 * abs(first)
 
 
-def _discrete(workspace: Workspace) -> list[Names]:
-    """Discrete systems, designed filters, and the `b a` of the signal processing books."""
-    holders = {id(variable.value): name for name, variable in workspace.variables.items()}
-    holders[id(NO_POLES)] = NO_POLES
-    groups = [
-        tuple(holders[id(part)] for part in results)
-        for results in workspace.filters
-        if len(results) != 3 and all(id(part) in holders for part in results)
-    ]
-    if "b" in workspace and "a" in workspace:
-        pair = [workspace.variables[name].value for name in "ba"]
-        widths = [part.width for part in pair if isinstance(part, Matrix) and part.height == 1]
-        if (len(widths) == 2 and max(widths) > 1) or any(isinstance(part, Skipped) for part in pair):
-            groups = [group for group in groups if group != ("b", NO_POLES)]
-            groups.append(("b", "a"))
-    groups = [group for group in groups if not _is_prototype(workspace, group)]
-    return [names for names in _objects(workspace) + groups if not _is_plant(workspace, names)]
+def _distinct(workspace: Workspace, found: Iterable[Names]) -> list[Names]:
+    kept: dict[object, Names] = {}
+    for names in found:
+        if not any(_is_rounded_copy(workspace, names, other) for other in kept.values()):
+            kept.setdefault(_meaning(workspace, names), names)
+    return list(kept.values())
 
 
-def _distinct(workspace: Workspace, candidates: Iterable[Names]) -> list[Names]:
-    found: dict[object, Names] = {}
-    for names in candidates:
-        found.setdefault(_meaning(workspace, names), names)
-    return list(found.values())
+def _is_rounded_copy(workspace: Workspace, names: Names, original: Names) -> bool:
+    """The same coefficients in fixed point, or as words for a header. Rounding them is bmc's own job."""
+    if (
+        len(names) > 2
+        or len(original) > 2
+        or not workspace.ancestry(*names) & {workspace.variables[original[0]].origin}
+    ):
+        return False
+    try:
+        ours, theirs = (_rows(system_named(workspace, x)) for x in (names, original))
+    except (InputError, Needed):
+        return False
+    return len(ours) == len(theirs) > 0 and all(map(_is_rounded, ours, theirs))
 
 
-def _nothing_to_check(workspace: Workspace, groups: list[Names]) -> InputError:
+def _rows(system: design.System) -> list[design.Vector]:
+    sections = system.sections if isinstance(system, design.Cascade) else [system]
+    return [p for part in sections if isinstance(part, design.TransferFunction) for p in (part.num, part.den)]
+
+
+def _is_rounded(copy: Sequence[Fraction], original: Sequence[Fraction]) -> bool:
+    if len(copy) != len(original) or not any(copy) or not any(original):
+        return tuple(copy) == tuple(original)
+    ratio = max(map(abs, copy)) / max(map(abs, original))
+    scale = 2 ** round(math.log2(ratio)) if WORD_SCALE - 1 <= ratio < 2**64 else 1
+    grid = math.lcm(*(x.denominator for x in copy))
+    step = Fraction(1, grid) if grid.bit_count() == 1 and grid * scale >= WORD_SCALE else 0
+    slack = max(map(abs, copy)) / 2**14  # Some scale by 2^n - 1.
+    return all(abs(a - b * scale) <= (step and step + slack) for a, b in zip(copy, original, strict=True))
+
+
+def _readings(workspace: Workspace, names: Names, found: Sequence[Names]) -> list[Names]:
+    """Words need their scale. `tf` counts powers of z, and `num den` powers of z^-1, which matters if their
+    lengths differ."""
+    if scale := candidates.word_scale(workspace, names):
+        return [(f"{names[0]}/{scale}", *names[1:])]
+    if len(names) == 2 and names[1] in workspace:
+        variables = [workspace.variables[name] for name in names]
+        lengths = {len(getattr(variable.value, "data", ())) for variable in variables}
+        is_in_z = (variables[0].origin, variables[1].origin) in workspace.usage.in_powers_of_z
+        if (
+            is_in_z
+            and len(lengths) > 1
+            and not any(len(x) == 1 and feeds(workspace, names, x) for x in found)
+        ):
+            return [names, (f"tf({names[0]},{names[1]},-1)",)]
+    return [names]
+
+
+def _unclear(workspace: Workspace, readings: Sequence[Names]) -> InputError:
+    def is_unknown(names: Names) -> bool:
+        return any(
+            isinstance(getattr(workspace.variables.get(name), "value", None), Unknown) for name in names
+        )
+
+    def remark(names: Names) -> str:
+        if names[0].startswith("tf("):
+            return " (in powers of z, as the script uses them)"
+        return (
+            " (not computed)" if is_unknown(names) else " (words, if that is their scale)" * ("/" in names[0])
+        )
+
+    listed = [system_option(names) + remark(names) for names in sorted(readings, key=is_unknown)]
+    more = f"; and {len(listed) - _MOST_LISTED} more" * (len(listed) > _MOST_LISTED)
+    question = "which system to check" if listed[1:] else "that this is the discrete system to check"
+    return InputError(
+        f"it is not clear {question}. Name it controller, or give {' or '.join(listed[:_MOST_LISTED])}{more}",
+        workspace.source.name,
+    )
+
+
+def _nothing_to_check(workspace: Workspace, groups: list[Names]) -> Exception:
     variables = workspace.variables
     objects = [
         (name,) for name in variables if isinstance(variables[name].value, System) and name not in PLANTS
     ]
-    continuous = [group for group in groups if _is_prototype(workspace, group)]
+    continuous = [
+        names for names in (*groups, *candidates.designed(workspace)) if is_prototype(workspace, names)
+    ]
     continuous += [names for names in objects if is_continuous(variables[names[0]].value)]
     if continuous:
         return workspace.error(continuous[-1][0], continuous_advice(continuous[-1]))
@@ -141,10 +238,18 @@ def _nothing_to_check(workspace: Workspace, groups: list[Names]) -> InputError:
         return workspace.error("plant", "there is a plant but no controller; --system plant checks it alone")
     for group in _GROUPS:
         present = [name for name in group if name in workspace]
-        if 0 < len(group) <= 2 * len(present):
+        if 0 < len(group) <= 2 * len(present) and len(present) < len(group):
             missing = next(name for name in group if name not in workspace)
             hint = suggest(missing, set(variables) - set(group))
             return workspace.error(present[-1], f"{' '.join(present)} must come with {missing}{hint}")
+    holders = {id(variable.value): name for name, variable in variables.items()}
+    for results in workspace.usage.designs:
+        if len(results) == 3 and all(id(part) in holders and not is_continuous(part) for part in results):
+            return _unclear(workspace, [(f"zp2sos({','.join(holders[id(part)] for part in results)})",)])
+    for variable in variables.values():
+        cause = variable.value
+        if isinstance(cause, Unknown) and not cause.deferred and "passed over" not in cause.reason:
+            return refusal("No system is found; perhaps it", cause, workspace.source, workspace.usage)
     return InputError(
         "there is no system to check: set controller, or A B C D, or num den, or sos", workspace.source.name
     )

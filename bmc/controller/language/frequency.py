@@ -43,7 +43,7 @@ def frequency_spec(workspace: Workspace, sample_time: Fraction | None) -> Freque
         return tuple((_band(low, high, rate), least, most) for low, high, least, most in rows)
 
     # A script may also give the name to the band that it designs a filter for, in other units.
-    is_setting = "band" not in workspace.used
+    is_setting = "band" not in workspace.usage.read
     return FrequencySpec(
         (workspace.optional("band", bands) if is_setting else None) or FrequencySpec.bands,
         workspace.optional("magnitude_limit", _below(_MOST_DECIBELS, "dB")),

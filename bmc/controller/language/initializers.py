@@ -19,6 +19,7 @@ from bmc.controller.language.matlab.values import (
     scalar,
 )
 from bmc.controller.language.matlab.workspace import Variable
+from bmc.controller.language.settings import SETTINGS
 from bmc.errors import InputError, suggest
 from bmc.source import Source
 from encoders.controller.design import MAX_STATES, Realization
@@ -55,6 +56,17 @@ _FIELDS = {
 }
 _RENAMED = {"max_error": "error_limit", "_POr": "overshoot_limit", "sample_time": "ts"}
 _REALIZATIONS = {str(name): Fraction(number) for number, name in enumerate(Realization, 1)}
+_SWITCHES = {
+    "PROPERTY": "give --property",
+    **dict.fromkeys(("X_SIZE", "K_SIZE"), "give --bound"),
+    **dict.fromkeys(("EXPECTED_ERROR", "ERROR_LIMIT"), "give --limit"),
+    "ROUNDING_MODE": "give --set rounding=MODE",
+    "OVERFLOW_MODE": "give --set overflow=MODE",
+    "CONNECTION_MODE": "a plant is always in a unity feedback loop, after the controller",
+    "ERROR_MODE": "the error is always absolute",
+    "ARITHMETIC_MODE": "the arithmetic is always in fixed point",
+}
+"""What DSVerifier's own macros would ask for, and how to ask for it here."""
 
 
 @dataclass(frozen=True)
@@ -111,11 +123,14 @@ class _Struct:
 
 
 class _Parser:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, first_release: bool) -> None:
         self.source = source
         self.tokens = ((m["token"], m.start()) for m in _TOKEN.finditer(source.text) if m["token"])
         self.word, self.at = "", 0
         self.constants = dict(_REALIZATIONS)
+        self.unused: dict[str, int] = {}
+        """The macros that no initializer has named, and where each is defined."""
+        self.first_release = first_release
         self.take()
 
     def take(self) -> str:
@@ -134,8 +149,11 @@ class _Parser:
         while self.word:
             if re.fullmatch(r"#\s*define", self.word):
                 self.take()
-                name = self.take()
+                at, name = self.at, self.take()
+                if name in _SWITCHES and not self.first_release:
+                    raise self.source.error(f"#define {name} is not supported; {_SWITCHES[name]}", at)
                 self.constants[name] = self.number()
+                self.unused[name] = at
             elif self.word in ("const", "static", ";"):
                 self.take()
             else:
@@ -176,6 +194,7 @@ class _Parser:
         if re.fullmatch(r"0[0-9]+[uUlL]*", word):
             raise self.source.error(f"C reads {word[:40]} as octal; leave out the first zero", at)
         value = self.constants.get(word)
+        self.unused.pop(word, None)
         number = parse_number(self.source, word.rstrip("fFlLuU"), at) if value is None else value
         if not isinstance(number, Fraction):
             raise self.source.error(f"{word!r} is not a real number", at)
@@ -184,10 +203,11 @@ class _Parser:
         return sign * number
 
 
-def read_variables(source: Source) -> dict[str, Variable]:
+def read_variables(source: Source, first_release: bool = False) -> dict[str, Variable]:
     """The variables that a script for the same system would set."""
     roles: dict[str, _Struct] = {}
-    for struct in _Parser(source).structs():
+    parser = _Parser(source, first_release)
+    for struct in parser.structs():
         is_plant = (struct.kind, struct.name) == ("digital_system", "plant")
         role = "implementation" if struct.kind == "implementation" else "plant" if is_plant else "controller"
         if roles.setdefault(role, struct) is not struct:
@@ -207,11 +227,38 @@ def read_variables(source: Source) -> dict[str, Variable]:
         if not a[0]:
             raise struct.error("a", "must not start with zero")
         variables |= _plant(struct, b, a) if role == "plant" else _controller(struct, b, a)
+    if not first_release:
+        _refuse_dropped(roles)
+        variables |= _from_macros(parser, variables)
     return variables
 
 
+def _refuse_dropped(roles: Mapping[str, _Struct]) -> None:
+    periods = {struct.number("sample_time") for struct in roles.values()} - {ZERO}
+    if len(periods) > 1:
+        raise roles["plant"].error("sample_time", "differs from the controller's")
+    for field in ("a_uncertainty", "b_uncertainty"):
+        if (struct := roles.get("controller")) and any(struct.vector(field, MAX_STATES + 1)):
+            raise struct.error(field, "is not supported: only the system named plant may be uncertain")
+
+
+def _from_macros(parser: _Parser, variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """`REALIZATION`, and any other macro with the name of a setting."""
+    found = {}
+    for macro, at in parser.unused.items():
+        name, number = _RENAMED.get(macro.lower(), macro.lower()), parser.constants[macro]
+        if name not in SETTINGS or name == "p":
+            continue
+        if name == "realization" and number not in _REALIZATIONS.values():
+            raise parser.source.error(f"{macro} must be one of {', '.join(Realization)}", at)
+        value: Value = list(Realization)[int(number) - 1] if name == "realization" else scalar(number)
+        if name in variables and variables[name].value != value:
+            raise parser.source.error(f"{macro} differs from the {name} that the initializers give", at)
+        found[name] = Variable(value, at)
+    return found
+
+
 def _controller(struct: _Struct, b: list[Fraction], a: list[Fraction]) -> dict[str, Variable]:
-    """Uncertainty is the plant's alone, as in DSVerifier."""
     period = struct.numbers("sample_time") if struct.number("sample_time") else {}
     return {"num": Variable(row(b), struct.at), "den": Variable(row(a), struct.at), **period}
 

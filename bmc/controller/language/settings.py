@@ -1,5 +1,6 @@
 """The variables that describe the arithmetic and the limits."""
 
+import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import TypeVar
@@ -16,7 +17,7 @@ from bmc.controller.language.matlab.values import (
     exact_rows,
 )
 from bmc.controller.language.matlab.workspace import Workspace
-from bmc.errors import suggest
+from bmc.errors import InputError, suggest
 from encoders.controller.formats import (
     MAX_ACCUMULATOR_BITS,
     MAX_WORD_BITS,
@@ -38,7 +39,7 @@ WORDS = ("rounding", "overflow", "accumulator", "accumulator_overflow", "realiza
 """Settings whose value is a word, which `--set` takes without quotes."""
 SETTINGS = (
     *ARITHMETIC,
-    *("realization", "delta", "preset", "post_shift", "input_range", "x0", "K"),
+    *("realization", "delta", "preset", "post_shift", "input_range", "x0", "K", "feedback_sign"),
     *("error_limit", "overshoot_limit", "ts", "tsr", "p", "plant_uncertainty", "plant_min", "plant_max"),
     *(*frequency.LIMITS, "band"),
 )
@@ -94,6 +95,22 @@ def missing_format(workspace: Workspace) -> str | None:
     return next((name for name in ("int_bits", "frac_bits") if name not in workspace), None)
 
 
+def format_fault(workspace: Workspace, signal: Format, ranges: Ranges) -> InputError | None:
+    """Why the file's format cannot be used. A range may end at 2^(I-1), just above the largest word."""
+    if "preset" not in workspace and (name := missing_format(workspace)):
+        how = f"set it in the file or with --set {name}=N, or let `bmc tune` find a format"
+        return InputError(f"{name} is required: {how}", workspace.source.name)
+    reach = max(abs(end) for ends in ranges for end in ends)
+    if reach <= 2 ** (signal.int_bits - 1) or workspace.first_release:
+        return None
+    needed = (math.ceil(reach) - 1).bit_length() + 1
+    return workspace.error(
+        "input_range" if "input_range" in workspace else INPUT_VALUES,
+        f"the input range goes beyond the format {signal}, which ends at {2 ** (signal.int_bits - 1)}:"
+        f" scale the inputs, or use int_bits = {needed}",
+    )
+
+
 def arithmetic_of(workspace: Workspace) -> Arithmetic:
     stand_in = Format(STAND_IN_BITS, STAND_IN_BITS)
     signal = stand_in if missing_format(workspace) else _format(workspace, "", stand_in)
@@ -133,19 +150,3 @@ def input_ranges(workspace: Workspace, inputs: int) -> Ranges | None:
         return tuple((min(row), max(row)) if len(row) > 1 else (-abs(row[0]), abs(row[0])) for row in rows)
 
     return workspace.optional("input_range", stated) or workspace.optional(INPUT_VALUES, spanned)
-
-
-def refuse_misspellings(workspace: Workspace) -> None:
-    """`roundng = 'floor'` would otherwise be an idle variable, and the wrong arithmetic would be checked."""
-    idle = [name for name in workspace.variables if name not in SETTINGS and name not in workspace.used]
-    for name in idle:
-        if name == "X0" and "x0" not in workspace:
-            raise workspace.error(name, "X0 is not a setting, and nothing uses it; did you mean x0?")
-        if len(name) > 5 and name.isidentifier():
-            from difflib import get_close_matches
-
-            for near in get_close_matches(name.lower().removesuffix("_mode"), SETTINGS, n=1, cutoff=0.83):
-                if near not in workspace and near != "delta":
-                    raise workspace.error(
-                        name, f"{name} is not a setting, and nothing uses it; did you mean {near}?"
-                    )

@@ -19,7 +19,7 @@ from bmc.controller.language.matlab.values import (
     exact_rows,
     exact_vector,
 )
-from bmc.controller.language.matlab.workspace import NO_POLES, Workspace
+from bmc.controller.language.matlab.workspace import NO_POLES, Names, Workspace, system_option
 from encoders.controller.design import (
     MAX_CHANNELS,
     MAX_STATES,
@@ -33,9 +33,6 @@ from encoders.controller.design import (
 COUNTS = {"states": "states", "inputs": INPUT_COUNT, "outputs": "outputs"}
 """The sizes that DSVerifier's files declare, and the variables that hold them."""
 
-Names = tuple[str, ...]
-"""One system or matrix of sections; a numerator and denominator; sections and their gains; or A, B, C, D."""
-
 
 def system_named(workspace: Workspace, names: Names) -> System:
     first = workspace.get(names[0], lambda value: value)
@@ -43,9 +40,11 @@ def system_named(workspace: Workspace, names: Names) -> System:
         raise workspace.error(names[0], continuous_advice(names))
     if len(names) == 4:
         system: System = _from_matrices(workspace, names)
+    elif len(names) == 1 and isinstance(first, Matrix) and not are_sections(names[0], first):
+        system = _from_vector(workspace, names[0], first)
     elif names[1:] == (NO_POLES,):
         system = TransferFunction(workspace.get(names[0], _polynomial), (Fraction(1),))
-    elif len(names) == 2 and not _are_sections(names[0], first):
+    elif len(names) == 2 and not are_sections(names[0], first):
         system = TransferFunction(workspace.get(names[0], _polynomial), workspace.get(names[1], _denominator))
     elif len(names) == 2:
         sections = workspace.get(names[0], lambda value: _sections(replace(as_matrix(value), gain=None)))
@@ -60,12 +59,25 @@ def system_named(workspace: Workspace, names: Names) -> System:
 
 
 def continuous_advice(names: Names) -> str:
-    if len(names) == 1:
-        role = "plant" if names[0].startswith("plant") else "controller"
-        return f"{names[0]} is a continuous-time system; discretize it: {role} = c2d({names[0]}, Ts)"
-    built = f"{'ss' if len(names) == 4 else 'tf'}({', '.join(names)})"
-    advice = f"discretize it: controller = c2d({built}, Ts)"
-    return f"{' '.join(names)} are used as a continuous-time system; {advice}"
+    if names[0].startswith("plant"):
+        return f"{names[0]} is a continuous-time system; discretize it: {names[0]} = c2d({names[0]}, Ts)"
+    built = names[0] if len(names) == 1 else f"{'ss' if len(names) == 4 else 'tf'}({', '.join(names)})"
+    advice = f"discretize it: controller = c2d({built}, Ts), or {system_option([f'c2d({built}, Ts)'])}"
+    return (
+        f"{' '.join(names)} {'is' if len(names) == 1 else 'are used as'} a continuous-time system; {advice}"
+    )
+
+
+def _from_vector(workspace: Workspace, name: str, value: Matrix) -> System:
+    """Six numbers could be taps or a section, and any number of them a row of gains."""
+    if value.shape == (1, 1) or min(value.shape) != 1 or workspace.first_release:
+        return workspace.get(name, _from_value)
+    if value.peak is None:
+        readings = f"{system_option([name, NO_POLES])} takes it as the taps of an FIR filter"
+        if len(value.data) == 6:
+            readings += f", and {system_option([f'{name}(1:3)', f'{name}(4:6)'])} as one section"
+        raise workspace.error(name, f"{name} is a plain vector: {readings}")
+    return TransferFunction(workspace.get(name, _polynomial), (Fraction(1),))
 
 
 def order_of(system: System) -> int:
@@ -110,7 +122,7 @@ def _from_matrices(workspace: Workspace, names: Names) -> StateSpace:
     declared = {
         word: workspace.get(name, as_int)
         for word, name in COUNTS.items()
-        if name in workspace and getattr(workspace.variables[name].value, "shape", None) == (1, 1)
+        if name in workspace and len(getattr(workspace.variables[name].value, "data", ())) == 1
     }
     if c.shape == (a.height, 1) and a.height > 1:
         c = c.transposed()  # Published files write the one row of C as a column.
@@ -148,11 +160,11 @@ def _denominator(value: Value) -> Vector:
     return coefficients
 
 
-def _are_sections(name: str, value: Value) -> bool:
+def are_sections(name: str, value: Value) -> bool:
     """One section looks like a numerator of six taps, so there the name decides."""
     if not isinstance(value, Matrix) or value.width != 6:
         return False
-    return value.height > 1 or value.gain is not None or "sos" in name.lower()
+    return value.height > 1 or value.gain is not None or ("sos" in name.lower() and value.peak is None)
 
 
 def _sections(value: Matrix) -> Cascade:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bmc.suite import own_folder
 
+from bmc.batch.suite import own_folder
 from bmc.controller.language.matlab.script import evaluate_script
 from bmc.source import Source
 from encoders.controller import convert
@@ -19,7 +19,8 @@ FOLDER = Path(__file__).parent / "scripts"
 MEANT = {
     "motor_zoh": "sampled",
     "lag_matched": "Dz",
-    "pi_matched": "Dz",
+    # Beside an integrator Octave matches the gain at s = 0.1/Ts, and MATLAB at 0.001/Ts.
+    "pi_matched": "Dz * at(3 * (s + 4) / s, 1e-3 * 200) / at(Dz, exp(1e-3))",
     "third_order_zoh": "Gd",
     "butter_bandpass": "filt(b, a)",
     "cheby_sections": "filt(b, a)",
@@ -124,6 +125,9 @@ STATEMENTS = [f"x = {case}" for case in CASES] + EDITS
 SHOW = """
 function show(name, x)
   printf('\\n@%s %d %d', name, rows(x), columns(x)); printf(' %.17g', real(x.'), imag(x.')); printf('\\n');
+end
+function value = at(system, x)
+  [num, den] = tfdata(system, 'v'); value = polyval(num, x) / polyval(den, x);
 end
 function show_system(name, system)
   if isa(system, 'ss')

@@ -15,14 +15,19 @@ from bmc.controller.language.matlab.values import (
     Number,
     Real,
     ScriptError,
+    Unsupported,
     as_int,
     as_square,
     check_size,
+    double,
+    from_array,
     from_rows,
     identity,
     modulus,
     real,
     tidy,
+    to_array,
+    tracked,
 )
 
 MAX_PRODUCTS = 2_000_000
@@ -52,15 +57,16 @@ def _test(holds: Callable[[Number, Number], bool]) -> Callable[[Number, Number],
     return lambda x, y: ONE if holds(x, y) else ZERO
 
 
+plus, minus, times, over = map(tracked, (operator.add, operator.sub, operator.mul, quotient))
 _ARITHMETIC: Mapping[str, Callable[[Number, Number], Number]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    ".*": operator.mul,
-    "./": quotient,
-    ".\\": lambda x, y: quotient(y, x),
-    ".^": raised,
+    "+": plus,
+    "-": minus,
+    ".*": times,
+    "./": over,
+    ".\\": lambda x, y: over(y, x),
+    ".^": tracked(raised),
 }
-_TESTS = {
+TESTS = {
     "==": _test(operator.eq),
     "~=": _test(operator.ne),
     "<": _test(lambda x, y: x.real < y.real),
@@ -73,11 +79,14 @@ _TESTS = {
 
 
 def combine(symbol: str, left: Matrix, right: Matrix) -> Matrix:
-    if symbol in _TESTS:
-        result = elementwise(_TESTS[symbol], left, right)
+    if symbol in TESTS:
+        result = elementwise(TESTS[symbol], left, right)
         return Matrix(result.height, result.width, result.data, logical=True)
     if symbol in _ARITHMETIC:
         return elementwise(_ARITHMETIC[symbol], left, right)
+    scalars = {"*": (left, right), "/": (right,), "\\": (left,), "^": (left,) * (right.shape == (1, 1))}
+    if any(side.shape == (1, 1) for side in scalars[symbol]):
+        return elementwise(_ARITHMETIC[f".{symbol}"], left, right)
     return {"*": multiply, "/": divide, "\\": solve, "^": power}[symbol](left, right)
 
 
@@ -141,12 +150,10 @@ def solve(left: Matrix, right: Matrix) -> Matrix:
     """`left \\ right` by Gauss-Jordan elimination with partial pivoting; least squares if `left` is tall."""
     if left.shape == (1, 1):
         return elementwise(quotient, right, left)
-    if left.height != right.height or left.height < left.width:
-        raise ScriptError(f"a {left.size} and a {right.size} matrix give no single solution")
-    if left.height > left.width:
-        from bmc.controller.language.matlab.library.linear import pinv
-
-        return multiply(pinv(left), right)
+    if left.height != right.height:
+        raise ScriptError(f"a {left.size} and a {right.size} matrix give no solution")
+    if left.height != left.width:
+        return multiply(_left_inverse(left), right)
     n = left.height
     check_products(n * n * (n + right.width))
     rows = [[*a, *b] for a, b in zip(left.rows, right.rows, strict=True)]
@@ -155,7 +162,7 @@ def solve(left: Matrix, right: Matrix) -> Matrix:
         best = k + sizes.index(max(sizes))
         rows[k], rows[best] = rows[best], rows[k]
         if not (pivot := rows[k][k]):
-            raise ScriptError("the matrix is singular")
+            raise Unsupported("the matrix is singular")
         rows[k] = [tidy(x / pivot) for x in rows[k]]
         for i in range(n):
             if i != k and (factor := rows[i][k]):
@@ -163,15 +170,25 @@ def solve(left: Matrix, right: Matrix) -> Matrix:
     return from_rows([entries[n:] for entries in rows], right.width)
 
 
+def _left_inverse(matrix: Matrix) -> Matrix:
+    """Where many solutions fit equally well, MATLAB and Octave each choose their own."""
+    import numpy as np
+
+    try:
+        if matrix.data and np.linalg.matrix_rank(array := to_array(matrix)) == matrix.width:
+            return from_array(np.linalg.pinv(array))
+    except ValueError as error:
+        raise ScriptError(str(error)) from None
+    raise Unsupported(f"this {matrix.size} matrix gives no single solution")
+
+
 def inverse(matrix: Matrix) -> Matrix:
     return solve(as_square(matrix), identity(matrix.height))
 
 
 def power(base: Matrix, exponent: Matrix) -> Matrix:
-    if base.shape == exponent.shape == (1, 1):
-        return elementwise(raised, base, exponent)
     if base.height != base.width or exponent.shape != (1, 1):
-        raise ScriptError("^ takes a square matrix and a whole number; .^ may be meant")
+        raise Unsupported("^ takes a square matrix and a whole number; .^ may be meant")
     count = as_int(exponent)
     check_products(count.bit_length() * base.height**3)
     result, base = identity(base.height), base if count >= 0 else inverse(base)
@@ -183,13 +200,21 @@ def power(base: Matrix, exponent: Matrix) -> Matrix:
 
 
 def span_length(first: Number, step: Number, last: Number) -> int:
-    """Of `first:step:last`. With doubles, a last element that misses by a rounding error is kept."""
+    """Of `first:step:last`. A last element that misses by a rounding error is kept."""
     steps: Real = (real(last) - real(first)) / real(step) if step else -1.0
     if isinstance(steps, float):
         steps *= 1 + 3 * _EPSILON
     count = math.floor(max(-1, min(steps, MAX_ELEMENTS))) + 1
     check_size(1, count)
     return count
+
+
+def span_end(first: Number, step: Number, last: Number) -> Number:
+    """Between whole numbers MATLAB forgives no rounding error: `1:0.3/0.1` ends at 2."""
+    end = real(double(last))
+    if math.isfinite(end) and not any(real(double(x)) % 1 for x in (first, step)):
+        return Fraction(math.floor(end) if real(step) > 0 else math.ceil(end))
+    return last
 
 
 def beside(parts: Sequence[Matrix]) -> Matrix:

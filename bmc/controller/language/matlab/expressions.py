@@ -3,8 +3,11 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from fractions import Fraction
 
-from bmc.controller.language.matlab import arithmetic, indexing, library, syntax
+from bmc.controller.language.matlab import arithmetic, indexing, library, roles, syntax
+from bmc.controller.language.matlab.folder import Folder
+from bmc.controller.language.matlab.roles import Argument
 from bmc.controller.language.matlab.syntax import (
     Apply,
     Binary,
@@ -15,50 +18,54 @@ from bmc.controller.language.matlab.syntax import (
     Name,
     Unary,
 )
+from bmc.controller.language.matlab.systems import combine_systems, is_continuous
 from bmc.controller.language.matlab.values import (
     ONE,
     ZERO,
     Cell,
     Closure,
+    Drifted,
     Matrix,
     ScriptError,
-    Skipped,
     Struct,
     System,
-    Uncomputed,
+    Unknown,
+    Unsupported,
     Value,
     are_equal,
+    as_int,
     as_matrix,
     as_number,
-    as_text,
     describe,
+    first_unknown,
+    in_doubles,
     is_discrete,
     row,
     scalar,
     truth,
 )
-from bmc.controller.language.matlab.workspace import NO_POLES, Origin, Variable
-from bmc.errors import suggest
-from bmc.source import Source
+from bmc.controller.language.matlab.workspace import Origin, Usage, Variable
+from bmc.errors import InputError, suggest
 
 MAX_DEPTH = 128
 MAX_SECONDS = 20
 MAX_COMPUTED = 20_000_000
 _LONGEST_EAGER_RANGE = 200
 """A longer one is nearly always the time axis of a simulation, which the checked system does not need."""
-_PID_GAINS = ("Kp", "Ki", "Kd", "Tf", "Ti", "Td", "N")
 
 
 class Evaluator:
-    def __init__(self, source: Source, is_needed: Callable[[int], bool] = lambda at: True) -> None:
+    def __init__(
+        self, source: Folder, is_needed: Callable[[int], bool] = lambda at: True, first_release: bool = False
+    ) -> None:
         """`is_needed` says whether to compute the long range or the response that is at an offset."""
-        self.source, self._is_needed = source, is_needed
+        self.source, self._is_needed, self.first_release = source, is_needed, first_release
         self.variables: dict[str, Variable] = {}
         self.reads: list[Origin] = []
         """What the current statement has read so far."""
-        self.used: set[str] = set()
-        self.continuous: set[Origin] = set()
-        self.filters: list[tuple[Value, ...]] = []
+        self.usage = Usage()
+        self.names_read = self.usage.read
+        """Where the names that are read get noted."""
         self._ends: list[tuple[Value, int, int]] = []
         self._depth = 0
         self._computed = 0
@@ -77,8 +84,11 @@ class Evaluator:
                 raise ScriptError(f"this is nested more than {MAX_DEPTH} deep")
             results = self._results(node, count)
             if len(results) < count:
-                raise ScriptError(f"this gives {len(results)} of the {count} results asked for")
+                raise Unsupported(f"this gives {len(results)} of the {count} results asked for")
             return results
+        except Unsupported as error:
+            system = any(map(self.is_system, syntax.names_in(node))) or syntax.head(node) in roles.DESIGNS
+            return (Unknown(str(error), node.at, system=system),) * max(1, count)
         except ScriptError as error:
             raise self.source.error(str(error), node.at) from None
         except ArithmeticError:
@@ -86,9 +96,12 @@ class Evaluator:
         finally:
             self._depth -= 1
 
-    def holds(self, node: Expression) -> bool | Skipped:
-        if isinstance(value := self.value(node), Skipped):
-            return value
+    def is_system(self, name: str) -> bool:
+        return name in self.variables and is_discrete(self.variables[name].value)
+
+    def holds(self, node: Expression) -> bool | Unknown:
+        if isinstance(value := self._decided(self.value(node)), Unknown):
+            return replace(value, system=False)
         if not isinstance(value, Matrix):
             raise self.source.error(f"this condition is {describe(value)}", node.at)
         return bool(value.data) and all(value.data)
@@ -97,8 +110,12 @@ class Evaluator:
         found = []
         for place, argument in enumerate(arguments):
             self._ends.append((subject, place, len(arguments)))
-            found.append(self.value(argument))
-            self._ends.pop()
+            try:
+                found.append(self.value(argument))
+            finally:
+                self._ends.pop()
+        if self.first_release and isinstance(subject, Cell) and len(found) > 1 and not first_unknown(found):
+            return [scalar(max(map(as_int, found)))]  # Its cell arrays were lists.
         return found
 
     def charged(self, value: Value) -> Value:
@@ -106,17 +123,83 @@ class Evaluator:
         self._computed += len(value.data) if isinstance(value, Matrix) else 1
         if self._computed > MAX_COMPUTED or time.thread_time() > self._deadline:
             raise ScriptError(f"the script passes the limit of {MAX_COMPUTED:,} numbers or {MAX_SECONDS} s")
+        if self.first_release and isinstance(value, Matrix):
+            return replace(
+                value, data=tuple(Fraction(x) if isinstance(x, Drifted) else x for x in value.data)
+            )
         return value
+
+    def arguments(self, nodes: Sequence[Expression]) -> list[Argument]:
+        """`c{:}` gives one argument for each item."""
+        found = []
+        for node in nodes:
+            first_read = len(self.reads)
+            values = self.values(node, 0) if isinstance(node, Apply) and node.braces else [self.value(node)]
+            name = node.name if isinstance(node, Name) else None
+            found += [Argument(value, tuple(self.reads[first_read:]), name) for value in values]
+        return found
+
+    def observed(self, nodes: Sequence[Expression]) -> list[Argument]:
+        """What is only looked at still tells what its parts are. A fault in it does no harm."""
+        outer, self.names_read = self.names_read, self.usage.shown
+        found = []
+        for node in () if self.first_release else nodes:
+            try:
+                found += self.arguments([node])
+            except InputError as error:
+                found.append(Argument(Unknown(error.message, node.at), (), None))
+        self.names_read = outer
+        return found
+
+    def call(self, name: str, nodes: Sequence[Expression], count: int, at: int) -> Sequence[Value]:
+        deferred = name in library.DEFERRED and not (count and self._is_needed(at))
+        function = None if deferred or name in library.PASSED_OVER else library.find(name, self.first_release)
+        arguments = self.arguments(nodes) if function else self.observed(nodes)
+        values = [argument.value for argument in arguments]
+        roles.note_arguments(self.usage, name, arguments, self.first_release)
+        is_known = bool(function) or deferred or name in library.PASSED_OVER
+        unknown = first_unknown(values) if function else Unknown(self._why_unknown(name, nodes), at, deferred)
+        if function and not unknown:
+            try:
+                return self._computed_by(name, function, arguments, count)
+            except Unsupported as error:
+                unknown = Unknown(str(error), at)
+        assert unknown
+        return (replace(unknown, system=roles.may_be_discrete(name, values, is_known)),) * count
+
+    def _why_unknown(self, name: str, nodes: Sequence[Expression]) -> str:
+        if name in library.PASSED_OVER or name in library.DEFERRED:
+            return f"the result of {name} is passed over and not computed"
+        what = "function" if nodes else "variable or function"
+        return f"unknown {what} '{name}'{library.misspelt(name, self.variables)}"
+
+    def _computed_by(
+        self, name: str, function: library.Function, arguments: Sequence[Argument], count: int
+    ) -> Sequence[Value]:
+        values = [argument.value for argument in arguments]
+        given = [self._decided(value) for value in values] if name in library.DECIDING else values
+        results = [self.charged(x) for x in library.call(name, function, given, count, self.first_release)]
+        results = roles.after_call(name, values, results, self.first_release)
+        self.reads += roles.marks_of_call(name, values, results)
+        if any(map(is_continuous, results)):
+            self.usage.continuous.update(origin for argument in arguments for origin in argument.origins)
+        if name in roles.DESIGNS and not (self.first_release and name == "c2dm"):
+            self.usage.designs.append(tuple(results[:1] if name in roles.FIR_DESIGNS else results))
+        return results
+
+    def _decided(self, value: Value) -> Value:
+        """As it is when it is compared or rounded."""
+        return value if self.first_release else in_doubles(value)
 
     def _results(self, node: Expression, count: int) -> Sequence[Value]:
         match node:
             case Name(name="end") if self._ends:
                 subject = self._ends[-1][0]
                 return (
-                    subject if isinstance(subject, Skipped) else scalar(indexing.extent(*self._ends[-1])),
+                    subject if isinstance(subject, Unknown) else scalar(indexing.extent(*self._ends[-1])),
                 )
             case Name(name=name) if name in self.variables:
-                self.used.add(name)
+                self.names_read.add(name)
                 self.reads.append(self.variables[name].origin)
                 return (self.variables[name].value,)
             case Name(name=name):
@@ -131,21 +214,28 @@ class Evaluator:
                 return (self.charged(self._brackets(node)),)
             case Apply():
                 subject = self.value(node.subject)
-                return (self.charged(_part(subject, self.indices(subject, node.arguments), node)),)
+                if unknown := first_unknown((subject, *(indices := self.indices(subject, node.arguments)))):
+                    return (unknown,) * max(1, count)
+                return [self.charged(part) for part in self._parts(subject, indices, node.braces)]
             case Field():
                 return (_field(self.value(node.subject), node),)
             case Unary():
-                return (self.charged(_unary(node.operator, self.value(node.operand))),)
+                return (self.charged(self._unary(node.operator, self.value(node.operand))),)
         assert isinstance(node, syntax.Range)
+        return (self._range(node),)
+
+    def _range(self, node: syntax.Range) -> Value:
         parts = [self.value(part) for part in node.parts]
-        if skipped := first_skipped(parts):
-            return (skipped,)
+        if unknown := first_unknown(parts):
+            return replace(unknown, system=False)
         first, *steps, last = map(as_number, parts)
         step = steps[0] if steps else ONE
+        last = last if self.first_release else arithmetic.span_end(first, step, last)
         length = arithmetic.span_length(first, step, last)
         if length > _LONGEST_EAGER_RANGE and not self._is_needed(node.at):
-            return (Skipped(":", node.at, deferred=True),)
-        return (self.charged(row(first + k * step for k in range(length))),)
+            return Unknown("", node.at, deferred=True)
+        offsets = (arithmetic.times(Fraction(k), step) for k in range(length))
+        return self.charged(row(arithmetic.plus(first, offset) for offset in offsets))
 
     def _chain(self, node: Expression) -> Value:
         """Walks down the left side in a loop, so that a long sum costs no stack."""
@@ -156,138 +246,110 @@ class Evaluator:
         if isinstance(node, Binary):
             answer = self.holds(node.left)
             answer = self.holds(node.right) if answer is (node.operator == "&&") else answer
-            result: Value = answer if isinstance(answer, Skipped) else truth(answer)
+            result: Value = answer if isinstance(answer, Unknown) else truth(answer)
         else:
             result = self.value(node)
         for link in reversed(pending):
+            right = self.value(link.right)
             try:
-                result = self.charged(_binary(link.operator, result, self.value(link.right)))
+                result = self.charged(self._binary(link.operator, result, right))
+            except Unsupported as error:
+                result = Unknown(str(error), link.at, system=is_discrete(result) or is_discrete(right))
             except ScriptError as error:
                 raise self.source.error(str(error), link.at) from None
         return result
 
+    def _binary(self, symbol: str, left: Value, right: Value) -> Value:
+        if unknown := first_unknown((left, right)):
+            return replace(unknown, system=is_discrete(left) or is_discrete(right))
+        if symbol == syntax.CASE:
+            cases = right.items if isinstance(right, Cell) else [right]
+            return truth(any(are_equal(self._decided(left), self._decided(case)) for case in cases))
+        if isinstance(left, System) or isinstance(right, System):
+            result = combine_systems(symbol, left, right)
+            self.reads += roles.marks_of_call(symbol, (left, right), (result,))
+        elif symbol == "==" and isinstance(left, str) and isinstance(right, str):
+            result = truth(left == right)
+        elif symbol in arithmetic.TESTS:
+            result = arithmetic.combine(
+                symbol, as_matrix(self._decided(left)), as_matrix(self._decided(right))
+            )
+        else:
+            result = arithmetic.combine(symbol, as_matrix(left), as_matrix(right))
+        return result if self.first_release else roles.after_operator(symbol, left, right, result)
+
+    def _unary(self, symbol: str, operand: Value) -> Value:
+        if isinstance(operand, Unknown):
+            return operand
+        if symbol in ("+", "-"):
+            return self._binary("*", scalar(1 if symbol == "+" else -1), operand)
+        matrix = as_matrix(operand)
+        if symbol == "~":
+            return replace(as_matrix(self._decided(matrix)).map(lambda x: ZERO if x else ONE), logical=True)
+        return arithmetic.adjoint(matrix) if symbol == "'" else matrix.transposed()
+
     def _brackets(self, node: Brackets) -> Value:
-        rows = [[self.value(element) for element in row] for row in node.rows]
+        rows = [[argument.value for argument in self.arguments(row)] for row in node.rows]
         items = [item for row in rows for item in row]
-        if node.braces:
+        if node.braces and (self.first_release or not items):
             return Cell(tuple(items))
-        if skipped := first_skipped(items):
-            return skipped
+        if node.braces and any(len(row) != len(rows[0]) for row in rows):
+            raise Unsupported("the rows of this cell array differ in length")
+        if node.braces:
+            return Cell(tuple(item for column in zip(*rows, strict=True) for item in column), len(rows))
+        if unknown := first_unknown(items):
+            return unknown
         if items and all(isinstance(item, str) for item in items):
-            text = "".join(map(str, items))[: library.MAX_TEXT]
-            return text if len(rows) == 1 else Skipped("stacking texts", node.at)
-        return arithmetic.blocks(*([as_matrix(item) for item in row] for row in rows))
+            if len(rows) > 1:
+                raise Unsupported("stacking texts is not supported")
+            return "".join(map(str, items))[: library.MAX_TEXT]
+        result = arithmetic.blocks(*([as_matrix(item) for item in row] for row in rows))
+        parts = [part for part in map(as_matrix, items) if any(part.data)]
+        is_padded = len(parts) == 1 and not self.first_release
+        return roles.after_scaling(result, parts[0]) if is_padded else result
 
     def _closure(self, node: syntax.Lambda) -> Closure:
         captured = dict(self.variables)
 
         def call(arguments: Sequence[Value]) -> Value:
             if len(arguments) != len(node.parameters):
-                raise ScriptError(f"this function takes {len(node.parameters)} arguments")
+                raise Unsupported(f"this function takes {len(node.parameters)} arguments")
             outer = self.variables
             self.variables = captured | dict(zip(node.parameters, map(Variable, arguments), strict=True))
-            result = self.value(node.body)
-            self.variables = outer
-            return result
+            try:
+                return self.value(node.body)
+            finally:
+                self.variables = outer
 
         return Closure(call)
 
-    def call(self, name: str, nodes: Sequence[Expression], count: int, at: int) -> Sequence[Value]:
-        if name in library.PASSED_OVER or (name == "load" and count):
-            return (Skipped(name, at),) * count
-        if name in library.DEFERRED and not (count and self._is_needed(at)):
-            return (Skipped(name, at, deferred=True),) * count
-        if name == "set" and nodes:
-            if isinstance(self.value(nodes[0]), System):
-                raise ScriptError("'set' on a system is not supported; assign to it, as in sys.Ts = 0.1")
-            return ()  # A figure's properties.
-        if name == "exist" and nodes:
-            # Whether a file or a function exists depends on where the script runs.
-            subject, *kind = (as_text(self.value(node)) for node in nodes)
-            is_known = subject in self.variables or kind == ["var"]
-            return (truth(subject in self.variables) if is_known else Skipped(name, at),)
-        if not (function := library.find(name)):
-            what = "function" if nodes else "variable or function"
-            raise ScriptError(f"unknown {what} '{name}'{suggest(name, [*self.variables, *library.names()])}")
-        first_read = len(self.reads)
-        arguments = [self.value(node) for node in nodes]
-        if skipped := first_skipped(arguments):
-            return (replace(skipped, system=library.may_be_discrete(name, arguments)),) * count
-        try:
-            results = [self.charged(result) for result in library.call(name, function, arguments, count)]
-        except Uncomputed:
-            return (Skipped(name, at),) * count
-        if library.takes_continuous_time(name, arguments, results):
-            self.continuous.update(self.reads[first_read:])
-        if name in library.FILTER_DESIGNS:
-            self.filters.append((*results, NO_POLES) if name == "fir1" else tuple(results))
-        return results
+    def _parts(self, subject: Value, indices: Sequence[Value], braces: bool) -> Sequence[Value]:
+        if isinstance(subject, Cell):
+            chosen = indexing.select_cells(subject, indices)
+            return chosen.items if braces else (chosen,)
+        if isinstance(subject, Closure) and not braces:
+            return (subject.call(indices),)
+        if isinstance(subject, System) and not braces:
+            from bmc.controller.language.matlab.library.models import channels
 
-
-def first_skipped(values: Sequence[Value]) -> Skipped | None:
-    return next((value for value in values if isinstance(value, Skipped)), None)
-
-
-def _binary(symbol: str, left: Value, right: Value) -> Value:
-    if skipped := first_skipped((left, right)):
-        return replace(skipped, system=is_discrete(left) or is_discrete(right))
-    if symbol == syntax.CASE:
-        return truth(
-            any(are_equal(left, case) for case in (right.items if isinstance(right, Cell) else [right]))
-        )
-    if isinstance(left, System) or isinstance(right, System):
-        from bmc.controller.language.matlab.systems import combine_systems
-
-        return combine_systems(symbol, left, right)
-    if symbol == "==" and isinstance(left, str) and isinstance(right, str):
-        return truth(left == right)
-    return arithmetic.combine(symbol, as_matrix(left), as_matrix(right))
-
-
-def _unary(symbol: str, operand: Value) -> Value:
-    if isinstance(operand, Skipped) or symbol == "+":
-        return operand
-    if symbol == "-":
-        return (
-            arithmetic.negated(operand) if isinstance(operand, Matrix) else _binary("*", scalar(-1), operand)
-        )
-    matrix = as_matrix(operand)
-    if symbol == "~":
-        return replace(matrix.map(lambda x: ZERO if x else ONE), logical=True)
-    return arithmetic.adjoint(matrix) if symbol == "'" else matrix.transposed()
-
-
-def _part(subject: Value, indices: Sequence[Value], node: Apply) -> Value:
-    braces = node.braces
-    if skipped := first_skipped((subject, *indices)):
-        return skipped
-    if isinstance(subject, str):
-        return Skipped("indexing a text", node.at)
-    if isinstance(subject, Cell) and braces:
-        whole = list(indices) == [":"] and len(subject.items) == 1
-        return subject.items[0 if whole else indexing.cell_place(subject, indices)]
-    if isinstance(subject, Closure) and not braces:
-        return subject.call(indices)
-    if isinstance(subject, System) and not braces:
-        from bmc.controller.language.matlab.library.models import channels
-
-        return channels(subject, indices)
-    if braces or not isinstance(subject, Matrix):
-        raise ScriptError(f"{describe(subject)} cannot be indexed with {'{ }' if braces else '( )'}")
-    return indexing.select(subject, indices)
+            return (channels(subject, indices),)
+        if braces or not isinstance(subject, Matrix):
+            raise Unsupported(
+                f"indexing {describe(subject)} with {'{ }' if braces else '( )'} is not supported"
+            )
+        part = indexing.select(subject, indices) if indices else subject
+        return (part if self.first_release else roles.after_scaling(part, subject),)
 
 
 def _field(subject: Value, node: Field) -> Value:
     name = node.name
-    if isinstance(subject, Skipped):
-        return replace(subject, system=False)
-    if isinstance(subject, System) and name in _PID_GAINS:
-        return Skipped(f".{name}", node.at)
+    if isinstance(subject, Unknown):
+        return replace(subject, system=subject.system and name.lower() in ("coefficients", "numerator"))
     if isinstance(subject, System):
         from bmc.controller.language.matlab.library.models import get_property
 
         return get_property(subject, name)
     fields = subject.fields if isinstance(subject, Struct) else {}
     if name not in fields:
-        raise ScriptError(f"{describe(subject)} has no field '{name}'{suggest(name, fields)}")
+        raise Unsupported(f"{describe(subject)} has no field '{name}'{suggest(name, fields)}")
     return fields[name]

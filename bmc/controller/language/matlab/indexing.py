@@ -1,27 +1,29 @@
 """Reading and writing parts of a value: `x(2, :)`, `c{1}`, `s.field`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
 from itertools import product
 
 from bmc.controller.language.matlab.values import (
+    EMPTY,
     ZERO,
     Cell,
     Matrix,
     ScriptError,
+    Unsupported,
     Value,
-    as_int,
     as_matrix,
     check_size,
     describe,
+    scalar,
     whole,
 )
 
 
 def extent(value: Value, place: int, count: int) -> int:
     """What `end` means as index number `place` of `count`."""
-    if isinstance(value, Cell):
-        return len(value.items)
-    matrix = as_matrix(value)
+    matrix = _numbered(value) if isinstance(value, Cell) else as_matrix(value)
     return len(matrix.data) if count == 1 else (*matrix.shape, 1)[min(place, 2)]
 
 
@@ -39,7 +41,11 @@ def select(matrix: Matrix, indices: Sequence[Value]) -> Matrix:
 def store(matrix: Matrix, indices: Sequence[Value], new: Matrix) -> Matrix:
     """The matrix with those elements replaced, grown with zeros where an index lies beyond it."""
     if new.shape == (0, 0):
-        return _delete(matrix, indices)
+        return replace(_delete(matrix, indices), logical=matrix.logical)
+    if matrix.logical and any(x not in (0, 1) for x in new.data):
+        raise Unsupported(
+            "a mask is given a value other than 0 or 1, which MATLAB and Octave treat differently"
+        )
     if len(indices) == 1:
         places = _places(indices[0], len(matrix.data))
         matrix = _lengthened(matrix, max(places, default=-1) + 1)
@@ -56,17 +62,25 @@ def store(matrix: Matrix, indices: Sequence[Value], new: Matrix) -> Matrix:
     data = list(matrix.data)
     for place, x in zip(places, new.data if fits else new.data * len(places), strict=True):
         data[place] = x
-    return Matrix(matrix.height, matrix.width, tuple(data), matrix.logical and new.logical)
+    return Matrix(matrix.height, matrix.width, tuple(data), matrix.logical, matrix.analog, peak=matrix.peak)
 
 
-def cell_place(cell: Cell, indices: Sequence[Value], spare: int = 0) -> int:
-    """Cell arrays are lists: `c{k}`, `c{1, k}` and `c{k, 1}` are the same item."""
-    numbers = [as_int(index) for index in indices]
-    if not numbers or min(numbers) < 1 or sum(n > 1 for n in numbers) > 1:
-        raise ScriptError("a cell array takes one index, from 1")
-    if max(numbers) > len(cell.items) + spare:
-        raise ScriptError(f"index {max(numbers)} is beyond the {len(cell.items)} items")
-    return max(numbers) - 1
+def select_cells(cell: Cell, indices: Sequence[Value]) -> Cell:
+    return _arranged(cell.items, select(_numbered(cell), indices))
+
+
+def store_cell(cell: Cell, indices: Sequence[Value], item: Value) -> Cell:
+    items = (*cell.items, item)
+    return _arranged(items, store(_numbered(cell), indices, scalar(len(items))))
+
+
+def _numbered(cell: Cell) -> Matrix:
+    """Cell arrays are indexed as matrices are, so a matrix of their items' numbers stands in."""
+    return Matrix(*cell.shape, tuple(map(Fraction, range(1, len(cell.items) + 1))))
+
+
+def _arranged(items: Sequence[Value], numbers: Matrix) -> Cell:
+    return Cell(tuple(items[whole(k) - 1] if k else EMPTY for k in numbers.data), max(1, numbers.height))
 
 
 def _places(index: Value, length: int, within: bool = False) -> Sequence[int]:
@@ -87,7 +101,7 @@ def _rows_and_columns(
     matrix: Matrix, indices: Sequence[Value], within: bool = False
 ) -> tuple[Sequence[int], Sequence[int]]:
     if len(indices) != 2:
-        raise ScriptError(f"a matrix takes one index or two, not {len(indices)}")
+        raise Unsupported(f"a matrix takes one index or two, not {len(indices)}")
     rows, columns = _places(indices[0], matrix.height, within), _places(indices[1], matrix.width, within)
     check_size(len(rows), len(columns))
     return rows, columns
@@ -126,7 +140,7 @@ def _grown(matrix: Matrix, height: int, width: int) -> Matrix:
     data = matrix.data
     if height > matrix.height:
         data = tuple(x for entries in matrix.columns for x in entries + (ZERO,) * (height - matrix.height))
-    return Matrix(height, width, data + (ZERO,) * (height * width - len(data)), matrix.logical)
+    return replace(matrix, height=height, width=width, data=data + (ZERO,) * (height * width - len(data)))
 
 
 def _delete(matrix: Matrix, indices: Sequence[Value]) -> Matrix:

@@ -30,20 +30,18 @@ _FINISH = ""
 """The text of the last token."""
 _SEPARATORS = ("\n", ";", ",")
 _INCREMENT = re.compile(r"(\+\+|--)[^\S\n]*([;,%#\n]|\Z)")
+_CONTINUATION = re.compile(r"\.\.\.[^\n]*\n")
 _NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD]([-+]?[0-9]+))?([ij]?)")
 
 
-def parse_script(source: Source) -> syntax.Script:
-    """A file of nothing but functions stands for the body of its first."""
-    parser, statements, functions = _Parser(source), list[syntax.Statement](), {}
+def parse_script(source: Source, escapes: bool = False) -> syntax.Script:
+    parser, statements, functions = _Parser(source, escapes), list[syntax.Statement](), {}
     while True:
         statements += parser.block(("function", _FINISH))
         if not parser.accept("function"):
             break
         name, function = parser.function()
         functions[name] = function
-    if functions and not statements:
-        return syntax.Script(next(iter(functions.values())).body, functions)
     return syntax.Script(tuple(statements), functions)
 
 
@@ -70,9 +68,9 @@ def parse_number(source: Source, text: str, at: int) -> Fraction | complex:
 
 
 class _Parser:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, escapes: bool = False) -> None:
         self.source = source
-        self.tokens = tokenize(source)
+        self.tokens = tokenize(source, escapes)
         self.position = 0
         self.token = self.tokens[0]
         self.depth = 0
@@ -166,7 +164,7 @@ class _Parser:
             return syntax.Jump(at, word)
         if word == "while":
             return syntax.While(at, self.expression(), self.body())
-        if word == "for":
+        if word in ("for", "parfor"):
             enclosed = self.accept("(")
             variable = self.name()
             self.expect("=")
@@ -202,7 +200,10 @@ class _Parser:
         first, following = self.token, self.peek()
         if following.kind is Kind.WORDS:
             command = self.name()
-            words = tuple(Literal(following.at, word.strip("'\"")) for word in self.take().text.split())
+            words = tuple(
+                Literal(following.at, word.strip("'\""))
+                for word in _CONTINUATION.sub(" ", self.take().text).split()
+            )
             return [Assign(first.at, (), Apply(first.at, command, words, False))]
         if (first.text, following.text) in (("implementation", "<"), ("range", "[")):
             return self.dsverifier_line()
@@ -274,6 +275,9 @@ class _Parser:
             _, symbol, at, _ = self.token
             if symbol in ("(", "{") and not isinstance(subject, Literal):
                 subject = Apply(subject.at, subject, self.arguments(), symbol == "{")
+            elif symbol == "." and self.peek().text == "(":
+                self.take()
+                subject = Apply(subject.at, Name(at, "getfield"), (subject, *self.arguments()), False)
             elif self.accept("."):
                 subject = syntax.Field(subject.at, subject, self.name().name)
             elif symbol in ("'", ".'") and not exponent:

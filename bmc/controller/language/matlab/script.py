@@ -1,270 +1,267 @@
-"""Follow a script's statements to find the values that it leaves in its variables."""
+"""Follow a script, with its functions and the files beside it, to the values that it leaves."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from bmc.controller.language.matlab import indexing, library, syntax
-from bmc.controller.language.matlab.expressions import Evaluator, first_skipped
+from bmc.controller.language.matlab import library, roles, syntax
+from bmc.controller.language.matlab.expressions import Evaluator
+from bmc.controller.language.matlab.folder import Folder, file_name
+from bmc.controller.language.matlab.matfile import read_mat
 from bmc.controller.language.matlab.parser import parse_expression, parse_script
-from bmc.controller.language.matlab.syntax import Apply, Assign, Block, Expression, Field, Literal, Name
+from bmc.controller.language.matlab.statements import Interpreter
+from bmc.controller.language.matlab.syntax import Apply, Assign, Expression, Name
 from bmc.controller.language.matlab.values import (
-    EMPTY,
     Cell,
-    Matrix,
     ScriptError,
-    Skipped,
     Struct,
-    System,
+    Unknown,
+    Unsupported,
     Value,
-    as_matrix,
-    describe,
+    as_text,
+    first_unknown,
     is_discrete,
     scalar,
+    truth,
 )
-from bmc.controller.language.matlab.workspace import Origin, Variable, Workspace
+from bmc.controller.language.matlab.workspace import SAVE_ADVICE, Origin, Variable, Workspace
+from bmc.errors import InputError
 from bmc.source import Source
 
-MAX_PASSES = 100_000
 MAX_CALLS = 32
-_LONGEST_PATH = 16
 _ALL = ("all", "variables", "-all", "-a", "-v")
 _EXCEPT = ("-except", "-x")
+_HIDDEN_ASSIGNMENTS = frozenset({"eval", "evalc", "evalin", "assignin", "uiimport", "uiopen", "keyboard"})
+_COMMANDS = frozenset({"clear", "clearvars", "load", "run", "source", "syms", "set"})
+"""These change variables that the statement does not assign to."""
+_QUESTIONS = ("input", "menu", "inputdlg")
 
 
 def evaluate_script(
-    source: Source, overrides: Mapping[str, Value], is_needed: Callable[[int], bool] = lambda at: True
+    source: Source | Folder,
+    overrides: Mapping[str, Value],
+    is_needed: Callable[[int], bool] = lambda at: True,
+    first_release: bool = False,
 ) -> Workspace:
-    """An override stands in for every assignment to its name, so what is computed from it follows."""
-    body, functions = parse_script(source)
-    script = _Script(source, is_needed, overrides, functions)
-    script.run(body)
-    return Workspace(
-        source, script.variables, frozenset(script.used), frozenset(script.continuous), tuple(script.filters)
-    )
+    """An override stands in for every assignment to its name, so what is computed from it follows.
+
+    A file of nothing but functions stands for the body of its first, whose arguments are overrides.
+    """
+    folder = source if isinstance(source, Folder) else Folder(source)
+    parsed = parse_script(folder.main, escapes=first_release)
+    script = _Script(folder, is_needed, first_release)
+    script.overrides = {name: Variable(value, overridden=True) for name, value in overrides.items()}
+    script.variables.update(script.overrides)
+    script.functions = parsed.functions
+    if main := parsed.main:
+        named = [name for name in main.parameters if name not in (syntax.IGNORED, "varargin")]
+        script.usage.asked += [name for name in named if name not in overrides]
+        script.usage.shown.update(named)
+        given = [k for k, name in enumerate(main.parameters, 1) if name in overrides and not first_release]
+        script.counts = max(given, default=0), 0
+    script.run(main.body if main else parsed.body)
+    return Workspace(folder, script.variables, script.usage, first_release)
 
 
-def evaluate_expression(source: Source) -> Value:
-    return Evaluator(source).value(parse_expression(source))
+def evaluate_expression(source: Source, first_release: bool = False) -> Value:
+    value = Evaluator(Folder(source), first_release=first_release).value(parse_expression(source))
+    if isinstance(value, Unknown):
+        raise InputError(value.reason, source.name)
+    return value
 
 
-class _Script(Evaluator):
-    def __init__(
-        self,
-        source: Source,
-        is_needed: Callable[[int], bool],
-        overrides: Mapping[str, Value],
-        functions: Mapping[str, syntax.Function],
-    ) -> None:
-        super().__init__(source, is_needed)
-        self.functions = functions
-        self.argument_counts = [0]
-        """Of the calls under way."""
-        self.overrides = {name: Variable(value, overridden=True) for name, value in overrides.items()}
-        self.variables.update(self.overrides)
-        self.passes = 0
+def with_expressions(workspace: Workspace, texts: Sequence[str], option: str) -> Workspace:
+    """With one more variable for each expression of an option, whose name is that expression."""
+    evaluator = Evaluator(workspace.source)
+    evaluator.variables.update(workspace.variables)
+    for text in texts:
+        evaluator.reads.clear()
+        value = evaluator.value(workspace.source.expression(Source.of(option, text)))
+        evaluator.variables[text] = Variable(value, origin=Origin(tuple(evaluator.reads)))
+    return replace(workspace, variables=evaluator.variables)
+
+
+class _Script(Interpreter):
+    functions: Mapping[str, syntax.Function] = {}
+    """Those of the file that is being followed."""
+    counts = 0, 0
+    """`nargin` and `nargout`."""
+    _nesting = 0
 
     def call(self, name: str, nodes: Sequence[Expression], count: int, at: int) -> Sequence[Value]:
-        if name == "nargin":
-            return (scalar(self.argument_counts[-1]),)
-        if (function := self.functions.get(name)) is None:
-            return super().call(name, nodes, count, at)
-        if len(nodes) > len(function.parameters):
-            raise ScriptError(f"{name} takes {len(function.parameters)} arguments")
-        if len(self.argument_counts) > MAX_CALLS:
-            raise ScriptError(f"calls are nested more than {MAX_CALLS} deep")
-        local = {}
-        for parameter, node in zip(function.parameters, nodes, strict=False):
-            first_read = len(self.reads)
-            local[parameter] = Variable(self.value(node), node.at, Origin(tuple(self.reads[first_read:])))
-        outer = self.variables, self.overrides, self.used, self.reads
-        self.variables, self.overrides, self.used, self.reads = local, {}, set(), []
-        self.argument_counts.append(len(nodes))
-        self.run(function.body)
-        self.argument_counts.pop()
-        self.variables, self.overrides, self.used, self.reads = outer
+        if name in ("nargin", "nargout") and not nodes:
+            return (scalar(self.counts[name == "nargout"]),)
+        if name in self.usage.asked and not self.in_function:
+            return (Unknown(f"{name} is an argument of the file's function", at, variable=name),)
+        if name in self.functions:
+            return self._invoke(name, self.functions[name], self.functions, nodes, count, at)
+        if (script := self.source.script(name)) and script.main:
+            return self._invoke(name, script.main, script.functions, nodes, count, at)
+        if name in _HIDDEN_ASSIGNMENTS:
+            raise ScriptError(f"'{name}' is not supported, since it may set any variable; {SAVE_ADVICE}")
+        if name in _QUESTIONS:
+            return (Unknown(f"{name} asks for a value", at),) * count
+        if name == "load" and count:
+            loaded = self._loaded([argument.value for argument in self.arguments(nodes)], at)
+            return (loaded if isinstance(loaded, Unknown) else Struct(loaded),)
+        if name == "exist" and nodes:
+            # Whether a file or a function exists depends on where the script runs.
+            subject, *kind = (self.value(node) for node in nodes)
+            if not isinstance(subject, str) or (subject not in self.variables and kind != ["var"]):
+                raise Unsupported("the result of exist depends on where the script runs")
+            return (truth(subject in self.variables),)
+        return super().call(name, nodes, count, at)
+
+    def _invoke(
+        self,
+        name: str,
+        function: syntax.Function,
+        functions: Mapping[str, syntax.Function],
+        nodes: Sequence[Expression],
+        count: int,
+        at: int,
+    ) -> Sequence[Value]:
+        arguments, parameters = self.arguments(nodes), function.parameters
+        local = {
+            key: Variable(a.value, at, Origin(a.origins))
+            for key, a in zip(parameters, arguments, strict=False)
+        }
+        if parameters[-1:] == ("varargin",):
+            local["varargin"] = Variable(Cell(tuple(a.value for a in arguments[len(parameters) - 1 :])))
+        elif len(arguments) > len(parameters):
+            raise ScriptError(f"{name} takes {len(parameters)} arguments")
+        outer = self.variables, self.overrides, self.names_read, self.reads, self.counts, self.in_function
+        self.variables, self.overrides, self.names_read, self.reads = local, {}, set(), []
+        self.counts, self.in_function = (len(arguments), count), True
+        try:
+            with self._within(functions):
+                self.run(function.body)
+        finally:
+            self.variables, self.overrides, self.names_read, self.reads, self.counts, self.in_function = outer
         for result in function.results[:count]:
             if result not in local:
-                raise ScriptError(f"{name} does not set its result {result}")
+                raise Unsupported(f"{name} does not set its result {result}")
+            self.reads.append(local[result].origin)
         return [self.charged(local[result].value) for result in function.results[:count]]
 
-    def run(self, block: Block) -> str | None:
-        """The `break`, `continue` or `return` that ended the block early, if one did."""
-        for statement in block:
-            self.reads.clear()
-            self.charged("")
-            jump = None
-            match statement:
-                case Assign():
-                    self.assign(statement)
-                case syntax.Jump():
-                    jump = statement.word
-                case syntax.If():
-                    jump = self.branch(statement)
-                case _:
-                    jump = self.loop(statement)
-            if jump:
-                return jump
-        return None
+    @contextmanager
+    def _within(self, functions: Mapping[str, syntax.Function]) -> Iterator[None]:
+        if self._nesting >= MAX_CALLS:
+            raise ScriptError(f"calls are nested more than {MAX_CALLS} deep")
+        outer, self.functions = self.functions, functions
+        self._nesting += 1
+        try:
+            yield
+        finally:
+            self.functions = outer
+            self._nesting -= 1
 
-    def branch(self, statement: syntax.If) -> str | None:
-        for condition, body in statement.branches:
-            if isinstance(answer := self.holds(condition), Skipped):
-                self.pass_over((statement,), answer)
-                return None
-            if answer:
-                return self.run(body)
-        return self.run(statement.otherwise)
+    def assign(self, statement: Assign) -> None:
+        if self.may_set_anything(statement) and syntax.head(statement.value) not in _HIDDEN_ASSIGNMENTS:
+            try:
+                self._command(statement.value)
+            except ScriptError as error:
+                raise self.source.error(str(error), statement.at) from None
+            return
+        super().assign(statement)
+        if any(name in _QUESTIONS for name in syntax.names_in(statement.value)) and not self.in_function:
+            names = [target.name for target in statement.targets if isinstance(target, Name)]
+            self.usage.asked += [name for name in names if name not in self.overrides]
 
-    def loop(self, statement: syntax.For | syntax.While) -> str | None:
-        for answer in self.passes_of(statement):
-            if isinstance(answer, Skipped):
-                self.pass_over((statement,), answer)
-                break
-            self.passes += 1
-            if self.passes > MAX_PASSES:
-                raise self.source.error(f"loops may make {MAX_PASSES:,} passes in all", statement.at)
-            if (jump := self.run(statement.body)) in ("break", "return"):
-                return jump if jump == "return" else None
-        return None
-
-    def passes_of(self, statement: syntax.For | syntax.While) -> Iterator[bool | Skipped]:
-        if isinstance(statement, syntax.While):
-            while answer := self.holds(statement.condition):
-                yield answer
-        elif isinstance(values := self.value(statement.values), Matrix):
-            origin = Origin(tuple(self.reads))
-            for entries in values.columns:
-                self.bind(statement.variable, Matrix(values.height, 1, entries), origin)
-                yield True
-        elif isinstance(values, Skipped):
-            yield values
-        else:
-            raise self.source.error(f"a loop cannot run over {describe(values)}", statement.values.at)
-
-    def pass_over(self, block: Block, cause: Skipped, in_loop: bool = False) -> None:
-        """It is not known whether these statements run, so whatever they may set is not known either."""
-        for statement in block:
-            match statement:
-                case Assign() if self.sets_only_its_targets(statement):
-                    unknown = replace(cause, system=self.may_give_system(statement.value))
-                    for target in statement.targets:
-                        name = self.split(target)[0]
-                        self.bind(name, replace(cause, system=True) if self.is_system(name.name) else unknown)
-                    self.used.update(syntax.names_in(statement.value))
-                case syntax.If():
-                    for body in (*(body for _, body in statement.branches), statement.otherwise):
-                        self.pass_over(body, cause, in_loop)
-                case syntax.For() | syntax.While():
-                    if isinstance(statement, syntax.For):
-                        self.bind(statement.variable, cause)
-                    self.pass_over(statement.body, cause, in_loop=True)
-                case syntax.Jump(word="break" | "continue") if in_loop:
-                    pass
-                case _:
-                    raise cause.refusal("whether this runs", self.source, statement.at)
-
-    def sets_only_its_targets(self, statement: Assign) -> bool:
-        """Unlike `clear`, `load`, `eval`, another script, or `set` on a system."""
-        name = _head(statement.value)
-        if name == "set":
-            return not any(map(self.is_system, syntax.names_in(statement.value)))
-        known = (self.variables, self.functions, library.PASSED_OVER)
-        return bool(statement.targets or not name or any(name in k for k in known) or library.find(name))
+    def may_set_anything(self, statement: Assign) -> bool:
+        name = syntax.head(statement.value)
+        if not name or name in self.variables or name in self.functions or name in self.usage.asked:
+            return False
+        if name in _HIDDEN_ASSIGNMENTS or statement.targets:
+            return name in _HIDDEN_ASSIGNMENTS
+        arguments = statement.value.arguments if isinstance(statement.value, Apply) else ()
+        if name == "set":  # Otherwise it sets a figure's properties.
+            subject = self.variables.get(syntax.head(arguments[0]) or "") if arguments else None
+            return subject is not None and (is_discrete(subject.value) or hasattr(subject.value, "ts"))
+        if name in _COMMANDS or arguments:
+            return name in _COMMANDS
+        if script := self.source.script(name):
+            return not script.main
+        return not library.knows(name)  # It may be a script that is missing.
 
     def may_give_system(self, node: Expression) -> bool:
-        return _head(node) not in library.PASSED_OVER | library.DEFERRED and any(
-            self.is_system(name) or name in library.MAKES_SYSTEMS or name in self.functions
+        if syntax.head(node) in library.PASSED_OVER | library.DEFERRED or "s" in map(_text, _arguments(node)):
+            return False
+        return any(
+            self.is_system(name)
+            or name in roles.MAKES_SYSTEMS
+            or name in self.functions
+            or self.source.file(name, ".m")
             for name in syntax.names_in(node)
         )
 
-    def is_system(self, name: str) -> bool:
-        return name in self.variables and is_discrete(self.variables[name].value)
-
-    def bind(self, target: Name, value: Value, origin: Origin | None = None) -> None:
-        if target.name in self.overrides:
-            self.variables[target.name] = replace(self.overrides[target.name], at=target.at)
-        elif target.name != syntax.IGNORED:
-            self.variables[target.name] = Variable(value, target.at, origin or Origin())
-
-    def split(self, target: Expression) -> tuple[Name, list[Apply | Field]]:
-        """The variable, and the way to the part of it that is assigned to."""
-        path: list[Apply | Field] = []
-        while isinstance(target, Apply | Field):
-            path.append(target)
-            target = target.subject
-        if not isinstance(target, Name) or len(path) > _LONGEST_PATH:
-            raise self.source.error("only a variable, or a part of one, can be assigned to", target.at)
-        return target, path[::-1]
-
-    def assign(self, statement: Assign) -> None:
-        if not statement.targets and _head(statement.value) in ("clear", "clearvars"):
-            self.clear(statement.value)
+    def _command(self, node: Expression) -> None:
+        name = str(syntax.head(node))
+        if name == "set":
+            raise ScriptError("'set' on a system is not supported; assign to it, as in sys.Ts = 0.1")
+        values = [argument.value for argument in self.arguments(_arguments(node))]
+        if name == "load":
+            if isinstance(loaded := self._loaded(values, node.at), Unknown):
+                raise ScriptError(f"{loaded.reason}, and loading it may set any variable; {SAVE_ADVICE}")
+            for key, value in loaded.items():
+                self.bind(Name(node.at, key), value)
             return
-        values = self.values(statement.value, len(statement.targets))
-        for target, value in zip(statement.targets, values, strict=False):
-            name, path = self.split(target)
-            if path and name.name not in self.overrides:
-                try:
-                    value = self.updated(
-                        self.value(name) if name.name in self.variables else EMPTY, path, value
-                    )
-                except ScriptError as error:
-                    raise self.source.error(str(error), name.at) from None
-            self.bind(name, value, Origin(tuple(set(self.reads))))
+        words = [value for value in values if isinstance(value, str)]
+        if len(words) != len(values):
+            raise ScriptError(f"{name} takes plain names here")
+        if name in ("clear", "clearvars"):
+            self._clear(words, node.at)
+        elif name == "syms":
+            for word in words:
+                self.bind(
+                    Name(node.at, word.partition("(")[0]), Unknown("symbols are not supported", node.at)
+                )
+        else:
+            self._run_file(words[0] if words else name)
 
-    def updated(self, old: Value, path: Sequence[Apply | Field], new: Value) -> Value:
-        """`old`, with the part that `path` leads to replaced."""
-        if not path:
-            return new
-        if isinstance(old, Skipped):
-            return old
-        step, rest = path[0], path[1:]
-        if isinstance(step, Field):
-            if isinstance(old, System):
-                from bmc.controller.language.matlab.library.models import get_property, set_property
+    def _run_file(self, name: str) -> None:
+        if not (script := self.source.script(name)):
+            hint = library.misspelt(name, self.variables) or f"; {SAVE_ADVICE}"
+            raise ScriptError(f"'{name}' is no known function, nor a script in this file's folder{hint}")
+        if not script.main:
+            with self._within(script.functions):
+                self.run(script.body)
 
-                part = self.updated(get_property(old, step.name), rest, new) if rest else new
-                if isinstance(part, Skipped):
-                    return replace(part, system=is_discrete(old))
-                return set_property(old, step.name, part)
-            if isinstance(old, Struct) or old == EMPTY:
-                fields = old.fields if isinstance(old, Struct) else {}
-                return Struct({**fields, step.name: self.updated(fields.get(step.name, EMPTY), rest, new)})
-            raise ScriptError(f"{describe(old)} has no fields")
-        indices = self.indices(old, step.arguments)
-        if skipped := first_skipped((new, *indices)):
-            return skipped
-        if step.braces and (isinstance(old, Cell) or old == EMPTY):
-            items = old.items if isinstance(old, Cell) else ()
-            k = indexing.cell_place(Cell(items), indices, spare=1)
-            return Cell((*items[:k], self.updated((*items, EMPTY)[k], rest, new), *items[k + 1 :]))
-        if step.braces or rest or not isinstance(old, Matrix):
-            raise ScriptError(f"this part of {describe(old)} cannot be assigned to")
-        result = indexing.store(old, indices, as_matrix(new))
-        # Copying is cheap and the old value is dropped, so only growth counts as work.
-        self.charged(Matrix(0, 0, result.data[len(old.data) :]))
-        return result
+    def _loaded(self, values: Sequence[Value], at: int) -> Mapping[str, Value] | Unknown:
+        if unknown := first_unknown(values):
+            return replace(unknown, reason="the name of the file is not known", deferred=False)
+        name, *wanted = [word for word in map(as_text, values) if word != "-mat"] or ["matlab"]
+        if any(word.startswith("-") for word in (name, *wanted)):
+            return Unknown("this option of load is not supported", at)
+        if not (file_name(name, ".mat").endswith(".mat") and (source := self.source.file(name, ".mat"))):
+            return Unknown(f"{name[:80]} is not a .mat file in this file's folder", at)
+        try:
+            found = read_mat(source, at)
+        except InputError as error:
+            return Unknown(f"{name} {error.message.partition('; ')[0]}", at)
+        return {key: value for key, value in found.items() if _matches(key, wanted or ["*"])}
 
-    def clear(self, call: Expression) -> None:
+    def _clear(self, words: Sequence[str], at: int) -> None:
         """A variable that is gone must not be checked."""
-        arguments = call.arguments if isinstance(call, Apply) else ()
-        words = [word.value if isinstance(word, Literal) else None for word in arguments]
-        names = [word for word in words if isinstance(word, str)]
-        if len(names) != len(words) or any(word[:1] == "-" and word not in _ALL + _EXCEPT for word in names):
-            raise self.source.error("clear takes plain names here", call.at)
-        split = next((k for k, word in enumerate(names) if word in _EXCEPT), len(names))
-        gone, kept = [word for word in names[:split] if word not in _ALL] or ["*"], names[split + 1 :]
-
-        def matches(name: str, patterns: Sequence[str]) -> bool:
-            return any(fnmatchcase(name, pattern) for pattern in patterns)
-
+        if any(word[:1] == "-" and word not in _ALL + _EXCEPT for word in words):
+            raise ScriptError("clear takes plain names here")
+        split = next((k for k, word in enumerate(words) if word in _EXCEPT), len(words))
+        gone, kept = [word for word in words[:split] if word not in _ALL] or ["*"], words[split + 1 :]
         for name in self.variables.keys() - self.overrides.keys():
-            if matches(name, gone) and not matches(name, kept):
+            if _matches(name, gone) and not _matches(name, kept):
                 del self.variables[name]
+                if gone == ["*"] and name not in self.names_read and not self.in_function:
+                    self.usage.cleared[name] = at
 
 
-def _head(node: Expression) -> str | None:
-    """The name that an expression calls or indexes."""
-    subject = node.subject if isinstance(node, Apply) else node
-    return subject.name if isinstance(subject, Name) else None
+def _arguments(node: Expression) -> Sequence[Expression]:
+    return node.arguments if isinstance(node, Apply) else ()
+
+
+def _text(node: Expression) -> object:
+    return node.value if isinstance(node, syntax.Literal) else None
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

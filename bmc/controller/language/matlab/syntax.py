@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Literal(NamedTuple):
@@ -112,6 +112,27 @@ class Function(NamedTuple):
 class Script(NamedTuple):
     body: Block
     functions: dict[str, Function]
+
+    @property
+    def main(self) -> Function | None:
+        """In a file of nothing but functions, the first."""
+        return None if self.body else next(iter(self.functions.values()), None)
+
+
+def shifted(node: Any, offset: int) -> Any:
+    """A copy of any part of a tree, with `offset` added to each `at`."""
+    if isinstance(node, dict):
+        return {name: shifted(part, offset) for name, part in node.items()}
+    if not isinstance(node, tuple):
+        return node + offset if isinstance(node, int) and not isinstance(node, bool) else node
+    parts = [shifted(part, offset) for part in node]
+    return type(node)(*parts) if hasattr(node, "_fields") else tuple(parts)
+
+
+def head(node: Expression) -> str | None:
+    """The name that an expression calls or indexes."""
+    subject = node.subject if isinstance(node, Apply) else node
+    return subject.name if isinstance(subject, Name) else None
 
 
 def names_in(node: Expression) -> Iterator[str]:

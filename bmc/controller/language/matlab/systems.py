@@ -23,6 +23,7 @@ from bmc.controller.language.matlab.values import (
     StateSpace,
     System,
     Transfer,
+    Unsupported,
     Value,
     as_int,
     as_matrix,
@@ -104,7 +105,7 @@ def as_system(value: Value) -> System:
     if isinstance(value, System):
         return value
     if not isinstance(value, Matrix) or not value.data:
-        raise ScriptError(f"expected a system, not {describe(value)}")
+        raise Unsupported(f"expected a system, not {describe(value)}")
     if value.shape == (1, 1):
         return Transfer(value.data, (ONE,), ZERO)
     return state_space(EMPTY, EMPTY, EMPTY, value, ZERO)
@@ -129,7 +130,7 @@ def as_transfer(value: Value) -> Transfer:
     if isinstance(system, Transfer):
         return system
     if system.d.shape != (1, 1):
-        raise ScriptError("a transfer function must have one input and one output; keep this system as ss")
+        raise Unsupported("a transfer function must have one input and one output; keep this system as ss")
     check_order(system.a.height, MAX_DENSE_ORDER)
     b, c, d = ([exact(x) for x in matrix.data] for matrix in (system.b, system.c, system.d))
     # Exact even for doubles: the numerator is a small difference of large terms when sampling is fast.
@@ -263,4 +264,4 @@ def combine_systems(symbol: str, left: Value, right: Value) -> Value:
             for _ in range(abs(count)):
                 result = product(result, base)
             return result
-    raise ScriptError(f"'{symbol}' does not apply to a system")
+    raise Unsupported(f"'{symbol}' does not apply to a system")

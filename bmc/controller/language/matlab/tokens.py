@@ -48,24 +48,28 @@ _TOKEN = re.compile(
       | (?P<other>.|\Z) )""",
     re.VERBOSE,
 )
-_TEXT = re.compile(r"""'(?:[^'\n]|'')*+'|"(?:[^"\\\n]|\\.|"")*+["]""")
-_WORDS = re.compile(r"""[^\S\n]+((?=-?[A-Za-z_'"]|[0-9])(?:[^;,%#\n'"]|'[^'\n]*'|"[^"\n]*")+)""")
+_TEXT = re.compile(r"""'(?:[^'\n]|'')*+'|"(?:[^"\n]|"")*+["]""")
+_TEXT_WITH_ESCAPES = re.compile(r"""'(?:[^'\n]|'')*+'|"(?:[^"\\\n]|\\.|"")*+["]""")
+_WORDS = re.compile(
+    r"""[^\S\n]+((?=-?[A-Za-z_'"]|[0-9]|\.\.?[/\\]\w|\.\.(?!\.))(?:\.\.\.[^\n]*\n|[^;,%#\n'"]|'[^'\n]*'|"[^"\n]*")+)"""
+)
 _BLOCK_MARK = re.compile(r"^[^\S\n]*[%#]([{}])[^\S\n]*$", re.MULTILINE)
 _SPELLINGS = {"!": "~", "!=": "~=", "\N{MINUS SIGN}": "-"}
 _ENDS_A_VALUE = frozenset({")", "]", "}", "'", ".'"})
 _OPENER = {")": "(", "]": "[", "}": "{"}
 
 
-def tokenize(source: Source) -> list[Token]:
+def tokenize(source: Source, escapes: bool = False) -> list[Token]:
+    """With `escapes`, a backslash keeps a double quote from ending a text, as in Octave but not in MATLAB."""
     tokens = []
-    for token in _scan(source):
+    for token in _scan(source, _TEXT_WITH_ESCAPES if escapes else _TEXT):
         tokens.append(token)
         if len(tokens) > MAX_TOKENS:
             raise source.error(f"the file has more than the limit of {MAX_TOKENS:,} tokens", token.at)
     return tokens
 
 
-def _scan(source: Source) -> Iterator[Token]:
+def _scan(source: Source, texts: re.Pattern[str]) -> Iterator[Token]:
     text, position = source.text, 0
     last = Token(Kind.SYMBOL, "\n", 0, False)
     brackets: list[Token] = []
@@ -81,7 +85,7 @@ def _scan(source: Source) -> Iterator[Token]:
             break
         kind, word = Kind[group], _SPELLINGS.get(word, word)
         if word == '"' or (word == "'" and not _transposes(last, spaced, brackets)):
-            if not (quoted := _TEXT.match(text, at)):
+            if not (quoted := texts.match(text, at)):
                 raise source.error("this text has no closing quote", at)
             kind, word, position = Kind.TEXT, quoted[0], quoted.end()
         elif word in KEYWORDS and not brackets and last.text != ".":

@@ -1,15 +1,16 @@
 """What a script's variables hold.
 
 A number stays an exact rational for as long as only + - * / and whole powers touch it. Anything else, such as
-`sqrt` or `pi`, gives a double, as it would in MATLAB.
+`sqrt` or `pi`, gives a double, as it would in MATLAB. Rounding and comparing go by the double that MATLAB
+would hold, so that the script takes the same turns: `ceil(0.14/0.02)` is 8.
 """
 
 import cmath
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-
-from bmc.source import Source
+from typing import Any
 
 Number = Fraction | float | complex
 Real = Fraction | float
@@ -24,12 +25,26 @@ class ScriptError(Exception):
     """A fault in one operation. The evaluator adds its position."""
 
 
-class Uncomputed(Exception):
-    """A function has no result for these arguments here, and is passed over."""
+class Unsupported(ScriptError):
+    """MATLAB may have a result for this, but there is none here. The result is `Unknown`."""
+
+
+class Stopped(ScriptError):
+    """The script calls `error`, or fails an `assert`."""
 
 
 class Needed(Exception):
     """What was deferred at this offset is needed after all, so the script must be followed again."""
+
+
+class Drifted(Fraction):
+    """An exact value from which the same calculation in doubles has drifted, to `double`."""
+
+    __slots__ = ("double",)
+    double: float
+
+    def __float__(self) -> float:
+        return self.double
 
 
 @dataclass(frozen=True)
@@ -41,9 +56,11 @@ class Matrix:
     logical: bool = False
     """Selects elements when used as an index."""
     analog: bool = field(default=False, compare=False)
-    """Came, unchanged, out of a continuous-time system or filter."""
+    """Came out of a continuous-time system or filter, and has at most been scaled or rearranged since."""
     gain: Number | None = field(default=None, compare=False)
     """For second-order sections, the gain that `[sos, g] = ...` returned apart from them."""
+    peak: float | None = field(default=None, compare=False)
+    """For the taps of a designed FIR filter, the largest of them before any scaling."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,7 +80,7 @@ class Matrix:
 
     def transposed(self) -> "Matrix":
         data = tuple(x for row in self.rows for x in row)
-        return Matrix(self.width, self.height, data, self.logical, self.analog)
+        return Matrix(self.width, self.height, data, self.logical, self.analog, peak=self.peak)
 
     def map(self, function: Callable[[Number], Number]) -> "Matrix":
         return Matrix(self.height, self.width, tuple(tidy(function(x)) for x in self.data))
@@ -77,6 +94,9 @@ class Transfer:
     den: tuple[Number, ...]
     ts: Real
     """0 in continuous time, and -1 in discrete time with no stated period."""
+    positive: bool = field(default=False, compare=False)
+    """Is a regulator from `reg` or `lqgreg`, and so is meant for a loop with positive feedback."""
+    is_pid: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -86,11 +106,18 @@ class StateSpace:
     c: Matrix
     d: Matrix
     ts: Real
+    positive: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Cell:
     items: tuple["Value", ...]
+    """Column by column."""
+    height: int = 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (self.height, len(self.items) // self.height) if self.items else (0, 0)
 
 
 @dataclass(frozen=True)
@@ -104,25 +131,22 @@ class Closure:
 
 
 @dataclass(frozen=True)
-class Skipped:
-    """What a passed-over call such as `freqz` returns. It is an error only if the checked system needs it."""
+class Unknown:
+    """A result that is not computed, as of `step`. It is an error only if the checked system needs it."""
 
-    function: str
-    at: int
+    reason: str
+    at: int | None
     deferred: bool = False
     """It can be computed, and is if it turns out to be needed."""
     system: bool = False
     """It may be a discrete system, so no other is the only one."""
-
-    def refusal(self, subject: str, source: Source, at: int) -> Exception:
-        if self.deferred:
-            return Needed(self.at)
-        reason = f"depends on the result of {self.function}, which is passed over and not computed"
-        return source.error(f"{subject} {reason}", at)
+    variable: str = ""
+    """The first variable that held it, which `--set` could give instead."""
 
 
 System = Transfer | StateSpace
-Value = Matrix | str | System | Cell | Struct | Closure | Skipped
+Value = Matrix | str | System | Cell | Struct | Closure | Unknown
+Function = Callable[..., Value | tuple[Value, ...]]
 
 EMPTY = Matrix(0, 0, ())
 
@@ -134,14 +158,55 @@ def tidy(x: Number) -> Number:
     return x.real if isinstance(x, complex) and not x.imag else x
 
 
+def double(x: Number) -> Number:
+    """What MATLAB would hold. A whole number that a double holds exactly stays a rational."""
+    if not isinstance(x, Fraction) or (
+        type(x) is Fraction and x.denominator == 1 and abs(x.numerator) < 2**53
+    ):
+        return x
+    try:
+        return float(x)
+    except OverflowError:
+        return math.inf if x > 0 else -math.inf
+
+
+def tracked(operation: Callable[[Number, Number], Number]) -> Callable[[Number, Number], Number]:
+    """The operation, which also notes where doubles would give another result than exact arithmetic."""
+
+    def apply(x: Number, y: Number) -> Number:
+        result = operation(x, y)
+        if not isinstance(result, Fraction):
+            return result
+        try:
+            rounded = operation(float(real(x)), float(real(y)))
+            if not isinstance(rounded, float) or not math.isfinite(rounded) or rounded == float(result):
+                return result
+        except OverflowError:
+            return result
+        drifted = Drifted(result)
+        drifted.double = rounded
+        return drifted
+
+    return apply
+
+
 def modulus(x: Number) -> Real:
+    if isinstance(x, Drifted):
+        size = Drifted(abs(x))
+        size.double = abs(x.double)
+        return size
     return abs(x) if isinstance(x, complex) else -x if x < 0 else x
+
+
+def first_unknown(values: Iterable[Value]) -> Unknown | None:
+    """One that cannot be computed comes first, since computing the others would not help."""
+    return min((x for x in values if isinstance(x, Unknown)), key=lambda x: x.deferred, default=None)
 
 
 def exact(x: Number) -> Fraction:
     """A double is read as its binary value or its shortest decimal, whichever is the simpler fraction."""
     if isinstance(x, Fraction):
-        return x
+        return Fraction(x) if isinstance(x, Drifted) else x
     if isinstance(x, complex) or not cmath.isfinite(x):
         raise ScriptError(f"must be real and finite, but holds {x:.6g}")
     return min(Fraction(x), Fraction(repr(x)), key=lambda candidate: candidate.denominator)
@@ -211,13 +276,13 @@ def describe(value: Value) -> str:
         return "a number" if value.shape == (1, 1) else f"a {value.size} matrix"
     if isinstance(value, str):
         return f"the text {value[:40]!r}"
-    names = {Cell: "a cell array", Struct: "a struct", Closure: "a function", Skipped: "a passed-over result"}
+    names = {Cell: "a cell array", Struct: "a struct", Closure: "a function", Unknown: "an unknown result"}
     return names.get(type(value), "a system")
 
 
 def is_discrete(value: Value) -> bool:
     """Or may be."""
-    return value.system if isinstance(value, Skipped) else isinstance(value, System) and value.ts != 0
+    return value.system if isinstance(value, Unknown) else isinstance(value, System) and value.ts != 0
 
 
 def are_equal(left: Value, right: Value) -> bool:
@@ -229,7 +294,7 @@ def are_equal(left: Value, right: Value) -> bool:
 
 def as_matrix(value: Value) -> Matrix:
     if not isinstance(value, Matrix):
-        raise ScriptError(f"expected numbers, not {describe(value)}")
+        raise Unsupported(f"expected numbers, not {describe(value)}")
     return value
 
 
@@ -276,3 +341,23 @@ def as_text(value: Value) -> str:
     if not isinstance(value, str):
         raise ScriptError(f"expected a text in quotes, not {describe(value)}")
     return value
+
+
+def in_doubles(value: Value) -> Value:
+    return replace(value, data=tuple(map(double, value.data))) if isinstance(value, Matrix) else value
+
+
+def to_array(value: Value) -> Any:
+    import numpy as np
+
+    matrix = as_matrix(value)
+    if min(matrix.shape) > 1:
+        check_order(max(matrix.shape))
+    kind = complex if any(isinstance(x, complex) for x in matrix.data) else float
+    return np.asarray_chkfinite(np.array(matrix.data, kind).reshape(matrix.shape, order="F"))
+
+
+def from_array(array: Any) -> Matrix:
+    """One dimension makes a row."""
+    height, width = array.shape if array.ndim == 2 else (1, array.size)
+    return Matrix(height, width, tuple(tidy(x + 0.0) for x in array.flatten("F").tolist()))

@@ -1,40 +1,42 @@
 """The functions that a script may call.
 
-Each module has a table `FUNCTIONS`. A function takes the call's arguments in order, and the keyword `count`
-if what it returns depends on how many results are asked for. Only those that need numpy or scipy import them.
+Each module has a table `FUNCTIONS`. A function takes the call's arguments in order, the keyword `count` if
+what it returns depends on how many results are asked for, and `first_release` if 0.1.0 gave another result.
+Where MATLAB and Octave differ, they follow MATLAB. Only those that need numpy or scipy import them.
 """
 
-import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cache
 from importlib import import_module
 from inspect import signature
 
-from bmc.controller.language.matlab.values import Matrix, ScriptError, Value, is_discrete
-
-Function = Callable[..., Value | tuple[Value, ...]]
+from bmc.controller.language.matlab.values import Function as Function
+from bmc.controller.language.matlab.values import ScriptError, Stopped, Unsupported, Value
 
 MAX_TEXT = 10_000
 
 _DRAWING = """animatedline annotation area axes axis bar barh bodeoptions box caxis cla clf close colorbar
-    colormap contour drawnow errorbar figure fill findall findobj fplot gca gcf get getoptions grid groot hist
-    histogram hold image imagesc legend line lines linkaxes loglog mesh meshgrid nexttile ngrid patch plot
-    plot3 plotyy polar polarplot pzoptions quiver rectangle scatter semilogx semilogy setoptions sgrid sgtitle
-    shg stairs stem subplot subtitle surf text tiledlayout timeoptions title view xlabel xlim xline
-    xticklabels xticks ylabel ylim yline yticklabels yticks yyaxis zgrid zlabel zoom"""
-_PRINTING_AND_TIDYING = """addpath array2table audiowrite beep cd cell char class clc clock csvwrite date
-    datestr datetime dec2bin dec2hex diary disp display dlmwrite echo exportgraphics fclose fdisp fflush fopen
-    format fprintf fputs fullfile fwrite graphics_toolkit home int2str lower mat2str mfilename mkdir more
-    newline now num2hex num2str pause pkg print printf printsys puts pwd rng save saveas savefig sound soundsc
-    sprintf stdout strcat string strjoin strrep strtrim table tic toc upper vpa warning who whos writematrix
-    writetable"""
-_RESPONSES = """allmargin bandwidth bodemag bodeplot cond damp dbode dimpulse dlsim dstep fft fftshift
-    filterAnalyzer filtfilt freqs fvtool gram grpdelay hsvd ifft impulse impulseplot initial iopzmap
-    isminphase isstable lsim lsiminfo lsimplot ltiview margin nichols nyquist nyquistplot ode23 ode45
-    periodogram phasedelay phasez pwelch pzmap pzplot residue residuez rlocfind rlocus rltool sigma sisotool
-    snr sosfilt spectrogram step stepDataOptions stepinfo stepplot stepz svd thd unwrap xcorr zerophase
-    zplane"""
+    colormap contour cool drawnow errorbar figure fill findall findobj fplot gca gcf get getoptions gray grid
+    groot hist histogram hold image imagesc jet legend line lines linkaxes loglog mesh meshgrid nexttile ngrid
+    pan patch plot plot3 plotyy polar polarplot pzoptions quiver rectangle rotate3d scatter semilogx semilogy
+    set setoptions sgrid sgtitle shg snapnow stairs stem subplot subtitle surf text tiledlayout timeoptions
+    title view xlabel xlim xline xticklabels xticks ylabel ylim yline yticklabels yticks yyaxis zgrid zlabel
+    zoom"""
+_PRINTING_AND_TIDYING = """addpath array2table audiowrite beep cd char class clc clock commandwindow
+    controlSystemDesigner csvwrite date datestr datetime dbstop dec2bin dec2hex diary disp display dlmwrite
+    doc echo exit exportgraphics fclose fdatool fdisp fflush filterDesigner fopen format fprintf fputs
+    fullfile fwrite graphics_toolkit help home int2str ls mat2str mfilename mkdir more newline now num2hex
+    num2str pause pidTuner pkg print printf printsys puts pwd quit rng save saveas savefig simulink sound
+    soundsc sprintf stdout strcat string strjoin strrep strtrim table tic toc type ver version vpa warning
+    which who whos workspace writematrix writetable"""
+_RESPONSES = """allmargin bandwidth bodemag bodeplot cond damp dbode dimpulse diskmargin dlsim dnyquist dstep
+    fft fftshift filterAnalyzer filtfilt freqs fvtool getPeakGain gram grpdelay hsvd ifft impulse impulseplot
+    initial iopzmap isminphase isproper isstable lsim lsiminfo lsimplot ltiview margin nichols nicholsplot
+    nyquist nyquistplot ode23 ode45 periodogram phasedelay phasez pwelch pzmap pzplot residue residuez
+    rlocfind rlocus rlocusplot rltool sigma sisotool snr sosfilt spectrogram step stepDataOptions stepinfo
+    stepplot stepz svd thd unwrap xcorr zerophase zplane"""
 _TEST_SIGNALS = """audioread awgn chirp csvread cumtrapz gensig importdata interp1 median rand randi randn
     readmatrix readtable rms sawtooth square std trapz var"""
 # Arithmetic on these rounds and saturates, which is not followed. Scripts use them to print the words.
@@ -46,77 +48,59 @@ PASSED_OVER = frozenset(
 """What these return is there to be looked at. It is an error only if the checked system depends on it."""
 DEFERRED = frozenset({"bode", "filter", "freqresp", "freqz", "impz"})
 """Mostly looked at too, but computed if the checked system depends on them, as when they set a gain."""
-FILTER_DESIGNS = frozenset(
-    {"butter", "cheby1", "cheby2", "ellip", "fir1", "bilinear", "iirnotch", "iirpeak", "tf2sos", "zp2sos"}
+DECIDING = frozenset(
+    {"floor", "ceil", "fix", "round", "mod", "rem", "sign", "nextpow2", "logical", "isequal"}
+    | {"find", "nnz", "any", "all", "assert"}
 )
+"""The last bit of an argument can change the result altogether, so they are given what doubles would hold."""
 
-_MODULES = ("elementary", "arrays", "linear", "models", "design", "filters", "responses")
-_FOR_CONTINUOUS_TIME = frozenset({"bilinear", "c2d", "c2dm", "lqr", "lqe", "care", "lyap", "expm"})
-_ARGUMENTS_WITH_PERIOD = {"c2d": 2, "filt": 2, "tf": 3, "zpk": 4, "ss": 5, "pid": 5, "pidstd": 5}
-MAKES_SYSTEMS = FILTER_DESIGNS.union(_ARGUMENTS_WITH_PERIOD)
-_CONNECTIONS = frozenset({"feedback", "inv", "minreal", "parallel", "reg", "series", "ss2ss"})
-_KEEPS_TIME_BASE = frozenset(
-    {
-        "tfdata",
-        "ssdata",
-        "zpkdata",
-        "tf2ss",
-        "ss2tf",
-        "tf2zp",
-        "zp2tf",
-        "tf2zpk",
-        "tf2sos",
-        "zp2sos",
-        "sos2tf",
-    }
-)
+_MODULES = ("elementary", "arrays", "linear", "models", "filters", "fir", "design", "estimators", "responses")
+_signature = cache(signature)
 
 
-def _tables() -> Iterator[Mapping[str, Function]]:
-    return (import_module(f"{__name__}.{module}").FUNCTIONS for module in _MODULES)
+def _tables(first_release: bool = False) -> Iterator[Mapping[str, Function]]:
+    modules = ("first_release",) * first_release + _MODULES
+    return (import_module(f"{__name__}.{module}").FUNCTIONS for module in modules)
 
 
-def find(name: str) -> Function | None:
-    return next((table[name] for table in _tables() if name in table), None)
+def find(name: str, first_release: bool = False) -> Function | None:
+    return next((table[name] for table in _tables(first_release) if name in table), None)
+
+
+def knows(name: str) -> bool:
+    return name in PASSED_OVER or find(name) is not None
 
 
 def names() -> list[str]:
     return [name for table in _tables() for name in table]
 
 
-def call(name: str, function: Function, arguments: Sequence[Value], count: int) -> Sequence[Value]:
-    from bmc.controller.language.matlab.systems import is_continuous
+def misspelt(name: str, variables: Iterable[str]) -> str:
+    """The end of a message. Most unknown names are real functions, so only a very near one is suggested."""
+    known = {word.lower(): word for word in (*names(), *variables)}
+    near = get_close_matches(name.lower(), known, n=1, cutoff=0.87)
+    return f"; did you mean {known[near[0]]}?" if near and abs(len(near[0]) - len(name)) < 2 else ""
 
-    parameters = signature(function)
-    keywords = {"count": count} if "count" in parameters.parameters else {}
+
+def call(
+    name: str, function: Function, arguments: Sequence[Value], count: int, first_release: bool
+) -> Sequence[Value]:
+    """A fault may be only a form of the call that is not supported, so it gives an unknown result."""
+    parameters = _signature(function)
+    offered = {"count": count, "first_release": first_release}
+    keywords = {key: value for key, value in offered.items() if key in parameters.parameters}
     try:
         parameters.bind(*arguments, **keywords)
     except TypeError:
-        raise ScriptError(f"{name} with {len(arguments)} arguments is not supported") from None
+        raise Unsupported(f"{name} with {len(arguments)} arguments is not supported") from None
     try:
         with warnings.catch_warnings():
             # numpy and scipy warn when a result is not to be trusted.
             warnings.simplefilter("error", RuntimeWarning)
             warnings.simplefilter("ignore", UserWarning)
             result = function(*arguments, **keywords)
+    except Stopped:
+        raise
     except (ScriptError, ValueError, ArithmeticError, RuntimeWarning) as error:
-        raise ScriptError(f"{name}: {error}") from None
-    results = result if isinstance(result, tuple) else (result,)
-    if name in _KEEPS_TIME_BASE and any(map(is_continuous, arguments)):
-        return [replace(part, analog=True) if isinstance(part, Matrix) else part for part in results]
-    return results
-
-
-def takes_continuous_time(name: str, arguments: Sequence[Value], results: Sequence[Value]) -> bool:
-    from bmc.controller.language.matlab.systems import is_continuous
-
-    if name == "lqr" and not isinstance(arguments[0], Matrix):
-        return False
-    return name in _FOR_CONTINUOUS_TIME or any(map(is_continuous, results))
-
-
-def may_be_discrete(name: str, arguments: Sequence[Value]) -> bool:
-    """Whether a call that cannot be computed may give a discrete system."""
-    if name in FILTER_DESIGNS or len(arguments) >= _ARGUMENTS_WITH_PERIOD.get(name, math.inf):
-        return True
-    return name in MAKES_SYSTEMS | _CONNECTIONS and any(map(is_discrete, arguments))
+        raise Unsupported(f"{name}: {error}") from None
+    return result if isinstance(result, tuple) else (result,)

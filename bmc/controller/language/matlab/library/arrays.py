@@ -8,13 +8,23 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
-from bmc.controller.language.matlab.arithmetic import adjoint, beside, elementwise, raised, stacked
-from bmc.controller.language.matlab.library import Function
+from bmc.controller.language.matlab.arithmetic import (
+    adjoint,
+    beside,
+    elementwise,
+    minus,
+    over,
+    plus,
+    raised,
+    stacked,
+    times,
+)
 from bmc.controller.language.matlab.values import (
     EMPTY,
     ONE,
     ZERO,
     Cell,
+    Function,
     Matrix,
     Number,
     Real,
@@ -22,7 +32,7 @@ from bmc.controller.language.matlab.values import (
     StateSpace,
     Struct,
     Transfer,
-    Uncomputed,
+    Unsupported,
     Value,
     are_equal,
     as_int,
@@ -32,9 +42,11 @@ from bmc.controller.language.matlab.values import (
     as_vector,
     build,
     check_size,
+    double,
     filled,
     from_rows,
     modulus,
+    real,
     row,
     scalar,
     tidy,
@@ -48,14 +60,16 @@ Line = Sequence[Number]
 def _dimensions(sizes: Sequence[Value]) -> tuple[int, int]:
     numbers = [max(0, whole(x)) for size in sizes for x in as_vector(size)] or [1]
     if len(numbers) > 2:
-        raise Uncomputed
+        raise Unsupported("this form of the call is not supported")
     return numbers[0], numbers[-1]
 
 
 def _shape(value: Value) -> tuple[int, int]:
-    if isinstance(value, str | Cell):
-        return 1, len(value if isinstance(value, str) else value.items)
-    if isinstance(value, Transfer):
+    if isinstance(value, Cell):
+        return value.shape
+    if isinstance(value, str):
+        return min(1, len(value)), len(value)
+    if isinstance(value, Transfer | Struct):
         return 1, 1
     return (value.d if isinstance(value, StateSpace) else as_matrix(value)).shape
 
@@ -63,7 +77,7 @@ def _shape(value: Value) -> tuple[int, int]:
 def _size(value: Value, dimension: Value | None = None, *, count: int) -> Value | tuple[Value, ...]:
     shape = _shape(value)
     if dimension is not None:
-        return scalar(shape[_dimension(dimension) - 1])
+        return scalar(1 if as_int(dimension) > 2 else shape[_dimension(dimension) - 1])
     return tuple(map(scalar, shape)) if count > 1 else row(map(Fraction, shape))
 
 
@@ -116,10 +130,13 @@ def _reshape(value: Value, *sizes: Value) -> Matrix:
 def _linspace(first: Value, last: Value, points: Value | None = None) -> Matrix:
     a, b, n = as_number(first), as_number(last), 100 if points is None else as_int(points)
     check_size(1, n)
-    return row(a + (b - a) * k / (n - 1) if k < n - 1 else b for k in range(n))
+    offsets = (over(times(Fraction(k), minus(b, a)), Fraction(n - 1)) for k in range(n - 1))
+    return row([*(plus(a, offset) for offset in offsets), b][: max(0, n)])
 
 
 def _logspace(first: Value, last: Value, points: Value | None = None) -> Matrix:
+    if as_number(last) == math.pi:  # Then the points end at pi itself.
+        last = scalar(math.log10(math.pi))
     return _linspace(first, last, points or scalar(50)).map(lambda x: raised(Fraction(10), x))
 
 
@@ -142,14 +159,14 @@ def _running(function: Callable[[Number, Number], Number], line: Iterable[Number
 
 
 def _total(line: Iterable[Number]) -> Number:
-    return _running(operator.add, (ZERO, *line))[-1]
+    return _running(plus, (ZERO, *line))[-1]
 
 
 def _order(line: Line) -> Callable[[Number], tuple[Real, Real]]:
-    """Complex numbers go by modulus, then by angle."""
+    """Complex numbers go by modulus, then by angle. NaN comes last."""
     if any(isinstance(x, complex) for x in line):
         return lambda x: (modulus(x), cmath.phase(x))
-    return lambda x: (x.real, 0)
+    return lambda x: (x != x, real(double(x)))
 
 
 def _extreme(choose: Callable[..., Number]) -> Function:
@@ -159,7 +176,7 @@ def _extreme(choose: Callable[..., Number]) -> Function:
     def function(value: Value, other: Value = EMPTY, dimension: Value | None = None) -> tuple[Value, ...]:
         if other != EMPTY:
             return (elementwise(lambda x, y: pick((x, y)), as_matrix(value), as_matrix(other)),)
-        places = _along(lambda line: [Fraction(line.index(pick(line)) + 1)])
+        places = _along(lambda line: [Fraction(list(map(id, line)).index(id(pick(line))) + 1)])
         return _along(lambda line: [pick(line)])(value, dimension), places(value, dimension)
 
     return function
@@ -199,7 +216,21 @@ def _triangle(keep: Callable[[int, int], bool]) -> Function:
 
 
 def _struct(*pairs: Value) -> Struct:
-    return Struct(dict(zip(map(as_text, pairs[::2]), pairs[1::2], strict=True)))
+    if any(isinstance(value, Cell) and len(value.items) != 1 for value in pairs[1::2]):
+        raise ScriptError("an array of structs is not supported")
+    values = [value.items[0] if isinstance(value, Cell) else value for value in pairs[1::2]]
+    return Struct(dict(zip(map(as_text, pairs[::2]), values, strict=True)))
+
+
+def _getfield(value: Value, name: Value) -> Value:
+    if not isinstance(value, Struct) or as_text(name) not in value.fields:
+        raise ScriptError("there is no such field")
+    return value.fields[as_text(name)]
+
+
+def _cell(*sizes: Value) -> Cell:
+    check_size(*(shape := _dimensions(sizes or (scalar(0),))))
+    return Cell((EMPTY,) * math.prod(shape), max(1, shape[0]))
 
 
 _flip = _along(reversed)
@@ -207,6 +238,10 @@ _flip = _along(reversed)
 FUNCTIONS: dict[str, Function] = {
     "zeros": lambda *sizes: filled(*_dimensions(sizes), ZERO),
     "ones": lambda *sizes: filled(*_dimensions(sizes), ONE),
+    "true": lambda *sizes: replace(filled(*_dimensions(sizes), ONE), logical=True),
+    "false": lambda *sizes: replace(filled(*_dimensions(sizes), ZERO), logical=True),
+    "cell": _cell,
+    "getfield": _getfield,
     "eye": lambda *sizes: build(*_dimensions(sizes), lambda i, j: ONE if i == j else ZERO),
     "diag": diagonal,
     "blkdiag": _blkdiag,
@@ -233,11 +268,11 @@ FUNCTIONS: dict[str, Function] = {
     "isempty": lambda value: truth(not all(_shape(value))),
     "isequal": lambda left, right: truth(are_equal(left, right)),
     "sum": _along(lambda line: [_total(line)]),
-    "mean": _along(lambda line: [_total(line) / len(line)]),
-    "prod": _along(lambda line: _running(operator.mul, (ONE, *line))[-1:]),
-    "cumsum": _along(lambda line: _running(operator.add, line)),
-    "cumprod": _along(lambda line: _running(operator.mul, line)),
-    "diff": lambda value: _along(lambda line: [b - a for a, b in pairwise(line)])(value),
+    "mean": _along(lambda line: [over(_total(line), Fraction(len(line)))]),
+    "prod": _along(lambda line: _running(times, (ONE, *line))[-1:]),
+    "cumsum": _along(lambda line: _running(plus, line)),
+    "cumprod": _along(lambda line: _running(times, line)),
+    "diff": lambda value: _along(lambda line: [minus(b, a) for a, b in pairwise(line)])(value),
     "dot": lambda a, b: scalar(
         _total(x.conjugate() * y for x, y in zip(as_vector(a), as_vector(b), strict=True))
     ),

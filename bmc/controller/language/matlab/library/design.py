@@ -9,18 +9,15 @@ from typing import Any
 
 from bmc.controller.language.matlab.arithmetic import (
     add,
-    adjoint,
     beside,
     blocks,
     inverse,
     multiply,
     scaled,
-    solve,
     subtract,
 )
 from bmc.controller.language.matlab.indexing import select
-from bmc.controller.language.matlab.library import Function
-from bmc.controller.language.matlab.library.linear import expm, from_array, from_roots, roots_of, to_array
+from bmc.controller.language.matlab.library.linear import expm, from_roots, roots_of
 from bmc.controller.language.matlab.library.models import from_zpk
 from bmc.controller.language.matlab.systems import (
     MAX_DENSE_ORDER,
@@ -33,6 +30,7 @@ from bmc.controller.language.matlab.systems import (
 from bmc.controller.language.matlab.values import (
     ONE,
     ZERO,
+    Function,
     Matrix,
     Number,
     Real,
@@ -50,35 +48,38 @@ from bmc.controller.language.matlab.values import (
     check_order,
     exact,
     filled,
+    from_array,
     from_rows,
     identity,
     real,
     row,
     scalar,
+    to_array,
 )
 from encoders.algebra.polynomials import substituted
 
 _NEAR_ORIGIN = 2.0**-26
+_METHODS = ("zoh", "foh", "tustin", "bilinear", "prewarp", "matched")
 
 
-def _c2d(first: Value, *more: Value) -> Value | tuple[Value, ...]:
+def _c2d(first: Value, *more: Value, first_release: bool) -> Value | tuple[Value, ...]:
     if isinstance(first, Matrix) and len(more) == 2 and isinstance(more[1], Matrix):
         b = as_matrix(more[0])
         held = _held(state_space(first, b, identity(first.height), scalar(0), ZERO), _positive(more[1]))
         return held.a, held.b
-    return _discretized(first, *more)
+    return _discretized(first, more, first_release)
 
 
-def _discretized(first: Value, *more: Value) -> System:
+def _discretized(first: Value, more: Sequence[Value], first_release: bool) -> System:
     if not 1 <= len(more) <= 3 or not isinstance(first, System):
         raise ScriptError("expected c2d(system, Ts) or c2d(system, Ts, method)")
     if first.ts:
         raise ScriptError("the system is discrete already")
     ts, (method, frequency) = _positive(more[0]), _method(more[1:])
-    if method in ("tustin", "bilin", "bilinear", "prewarp"):
+    if method in ("tustin", "bilinear", "prewarp"):
         return tustin(first, ts, frequency)
     if method == "matched":
-        result = _matched(as_transfer(first), ts)
+        result = _matched(as_transfer(first), ts, 0.1 if first_release else 1e-3)
         return result if isinstance(first, Transfer) else as_state_space(result)
     if method not in ("zoh", "foh"):
         raise ScriptError(f"the method {method[:40]!r} is not supported; use zoh, foh, tustin or matched")
@@ -90,13 +91,15 @@ def _discretized(first: Value, *more: Value) -> System:
     return replace(as_transfer(hold(as_state_space(transfer(num, den, ZERO)), ONE)), ts=ts)
 
 
-def _c2dm(first: Value, second: Value, third: Value, *more: Value) -> tuple[Value, ...]:
+def _c2dm(first: Value, second: Value, third: Value, *more: Value, first_release: bool) -> tuple[Value, ...]:
     """The older spelling, on A, B, C, D or on a numerator and a denominator."""
     if len(more) >= 2 and isinstance(more[0], Matrix):
         a, b, c, d = map(as_matrix, (first, second, third, more[0]))
-        system = as_state_space(_discretized(state_space(a, b, c, d, ZERO), *more[1:]))
+        system = as_state_space(_discretized(state_space(a, b, c, d, ZERO), more[1:], first_release))
         return system.a, system.b, system.c, system.d
-    function = _discretized(transfer(as_vector(first), as_vector(second), ZERO), third, *more)
+    function = _discretized(
+        transfer(as_vector(first), as_vector(second), ZERO), (third, *more), first_release
+    )
     return tuple(map(row, padded(as_transfer(function))))
 
 
@@ -110,7 +113,8 @@ def _method(arguments: Sequence[Value]) -> tuple[str, Real]:
     """The method, and the frequency to prewarp at."""
     if arguments and isinstance(options := arguments[0], Struct):
         arguments = options.fields.get("Method", "zoh"), options.fields.get("PrewarpFrequency", scalar(0))
-    method = as_text(arguments[0]).lower() if arguments else "zoh"
+    word = as_text(arguments[0]).lower() if arguments else "zoh"
+    method = next((name for name in _METHODS if word and name.startswith(word)), word)
     if method == "prewarp" and len(arguments) < 2:
         raise ScriptError("prewarp needs a frequency")
     return method, as_real(arguments[1]) if len(arguments) > 1 else ZERO
@@ -170,8 +174,8 @@ def tustin(system: System, ts: Real, frequency: Real = ZERO) -> System:
     return StateSpace(multiply(back, add(one, a)), scaled(b, 2 * ONE), multiply(system.c, back), d, ts)
 
 
-def _matched(system: Transfer, ts: Real) -> Transfer:
-    """All zeros at infinity but one go to -1. The gain is matched at s = 0, or beside a root there."""
+def _matched(system: Transfer, ts: Real, step: float) -> Transfer:
+    """All zeros at infinity but one go to -1. The gains agree at s = 0, or at step/ts if a root is at 0."""
     zeros, poles = roots_of(system.num), roots_of(system.den)
     new_zeros, new_poles = (
         [cmath.exp(root * ts) if root else ONE for root in roots] for roots in (zeros, poles)
@@ -179,7 +183,7 @@ def _matched(system: Transfer, ts: Real) -> Transfer:
     new_zeros += [-ONE] * (len(poles) - len(zeros) - 1)
     s = 0.0
     while any(abs(root - s) < _NEAR_ORIGIN for root in (*zeros, *poles)):
-        s += max(0.1 / ts, 2 * _NEAR_ORIGIN)
+        s += max(step / ts, 2 * _NEAR_ORIGIN)
 
     def ratio(x: float, above: Sequence[Number], below: Sequence[Number]) -> complex:
         return math.prod(complex(x - root) for root in above) / math.prod(complex(x - root) for root in below)
@@ -206,7 +210,7 @@ def _observability(a: Value, c: Value | None = None) -> Matrix:
     return _reachability(as_matrix(a).transposed(), as_matrix(c).transposed()).transposed()
 
 
-def _place(first: Value, second: Value, third: Value | None = None) -> Matrix:
+def _place(first: Value, second: Value, third: Value | None = None, *, first_release: bool) -> Matrix:
     """With one input the gain is unique, and Ackermann's formula gives it exactly."""
     if third is None:
         first, second, third = as_state_space(first).a, as_state_space(first).b, second
@@ -217,6 +221,8 @@ def _place(first: Value, second: Value, third: Value | None = None) -> Matrix:
     wanted = from_roots(poles)
     if any(isinstance(x, complex) for x in wanted):
         raise ScriptError("complex poles must come in conjugate pairs")
+    if b.width > 1 and not first_release:
+        raise ScriptError("with several inputs many gains give these poles, and each tool finds another")
     if b.width > 1:
         from scipy.signal import place_poles
 
@@ -232,7 +238,7 @@ def _place(first: Value, second: Value, third: Value | None = None) -> Matrix:
     return gain.map(complex) if any(isinstance(x, float) for x in (*a.data, *b.data, *wanted)) else gain
 
 
-def _riccati(discrete: bool, *matrices: Value) -> tuple[Matrix, Matrix, Matrix]:
+def riccati(discrete: bool, *matrices: Value) -> tuple[Matrix, Matrix, Matrix]:
     """The gain, the solution and the closed loop's poles, from A, B, Q, R and perhaps N."""
     import numpy as np
     from scipy import linalg
@@ -254,41 +260,18 @@ def _riccati(discrete: bool, *matrices: Value) -> tuple[Matrix, Matrix, Matrix]:
 def _regulator(discrete: bool) -> Function:
     def function(first: Value, *more: Value) -> tuple[Value, ...]:
         if isinstance(first, StateSpace):
-            return _riccati(first.ts != 0, first.a, first.b, *more)
-        return _riccati(discrete, first, *more)
+            return riccati(first.ts != 0, first.a, first.b, *more)
+        return riccati(discrete, first, *more)
 
     return function
 
 
 def _solution(discrete: bool) -> Function:
     def function(a: Value, b: Value, q: Value, r: Value | None = None) -> tuple[Value, ...]:
-        gain, x, poles = _riccati(discrete, a, b, q, r or identity(as_matrix(b).width))
+        gain, x, poles = riccati(discrete, a, b, q, r or identity(as_matrix(b).width))
         return x, poles, gain
 
     return function
-
-
-def _dlqe(a: Value, g: Value, c: Value, q: Value, r: Value) -> tuple[Value, ...]:
-    """The innovation gain M, and the covariance P before the measurement."""
-    noise = multiply(multiply(as_matrix(g), as_matrix(q)), adjoint(as_matrix(g)))
-    seen = adjoint(as_matrix(c))
-    _, p, _ = _riccati(True, adjoint(as_matrix(a)), seen, noise, r)
-    shown = multiply(as_matrix(c), p)
-    return adjoint(solve(add(multiply(shown, seen), as_matrix(r)), shown)), p
-
-
-def _lqe(a: Value, g: Value, c: Value, q: Value, r: Value) -> tuple[Value, ...]:
-    noise = multiply(multiply(as_matrix(g), as_matrix(q)), adjoint(as_matrix(g)))
-    gain, p, poles = _riccati(False, adjoint(as_matrix(a)), adjoint(as_matrix(c)), noise, r)
-    return adjoint(gain), p, poles
-
-
-def _reg(value: Value, feedback: Value, correction: Value) -> StateSpace:
-    """From y to u = -K x, where x is an observer's estimate."""
-    plant, k, gain = as_state_space(value), as_matrix(feedback), as_matrix(correction)
-    a = subtract(plant.a, multiply(gain, plant.c))
-    a = subtract(a, multiply(subtract(plant.b, multiply(gain, plant.d)), k))
-    return state_space(a, gain, scaled(k, -ONE), scalar(0), plant.ts)
 
 
 def _lyapunov(solver: Callable[[Any, Any, Any], Any]) -> Function:
@@ -312,9 +295,6 @@ FUNCTIONS: dict[str, Function] = {
     "lqr": _regulator(discrete=False),
     "dare": _solution(discrete=True),
     "care": _solution(discrete=False),
-    "dlqe": _dlqe,
-    "lqe": _lqe,
-    "reg": _reg,
     "dlyap": _lyapunov(lambda linalg, a, q: linalg.solve_discrete_lyapunov(a, q)),
     "lyap": _lyapunov(lambda linalg, a, q: linalg.solve_continuous_lyapunov(a, -q)),
 }

@@ -7,16 +7,19 @@ from dataclasses import replace
 from fractions import Fraction
 
 from bmc.controller.language.matlab.arithmetic import elementwise, quotient, raised
-from bmc.controller.language.matlab.library import Function
 from bmc.controller.language.matlab.values import (
     ONE,
     ZERO,
+    Cell,
+    Function,
     Matrix,
     Number,
     ScriptError,
+    Stopped,
     Value,
     as_int,
     as_matrix,
+    as_text,
     exact,
     modulus,
     real,
@@ -97,6 +100,23 @@ def _round(x: Value, digits: Value | None = None) -> Matrix:
     return as_matrix(x).map(lambda number: _nearest(number * scale) / scale)
 
 
+def _remainder(x: Number, y: Number, to_whole: Unary) -> Number:
+    """A quotient that only a rounding error keeps from being whole leaves nothing: `mod(0.3, 0.1)`."""
+    ratio = real(x) / real(y)
+    if isinstance(y, float) and y % 1 and modulus(ratio - _nearest(ratio)) <= modulus(ratio) / 2**52:
+        return ZERO
+    return x - to_whole(ratio) * y
+
+
+def _same_text(normal: Callable[[str], str]) -> Function:
+    def function(x: Value, y: Value) -> Matrix:
+        if isinstance(x, Cell) or isinstance(y, Cell):
+            raise ScriptError("a cell array is not supported")
+        return truth(isinstance(x, str) and isinstance(y, str) and normal(x) == normal(y))
+
+    return function
+
+
 def _factorial(x: Number) -> Number:
     return Fraction(math.factorial(whole(x))) if real(x) <= 170 else math.inf
 
@@ -117,7 +137,7 @@ def _sine_of_degrees(x: Number) -> Number:
 
 
 def _error(message: Value = "", *details: Value) -> Value:
-    raise ScriptError(f"the script stops here: {message if isinstance(message, str) else ''}"[:200])
+    raise Stopped(f"the script stops here: {message if isinstance(message, str) else ''}"[:200])
 
 
 def _assert(condition: Value, *message: Value) -> tuple[Value, ...]:
@@ -133,8 +153,6 @@ _CONSTANTS = {
     **dict.fromkeys(("i", "j"), scalar(1j)),
     **dict.fromkeys(("Inf", "inf"), scalar(math.inf)),
     **dict.fromkeys(("NaN", "nan"), scalar(math.nan)),
-    "true": truth(True),
-    "false": truth(False),
 }
 _ANALYTIC = (
     "exp",
@@ -170,8 +188,9 @@ _UNARY: dict[str, Unary] = {
     "mag2db": lambda x: 20 * _log10(x),
     "db": lambda x: 20 * _log10(modulus(x)),
     "pow2": lambda x: raised(Fraction(2), x),
+    "db2pow": lambda x: raised(Fraction(10), x / 10),
     "abs": modulus,
-    "sign": lambda x: x / modulus(x) if x else ZERO,
+    "sign": lambda x: ZERO if not x else x / modulus(x) if x.imag or x != x else ONE if x.real > 0 else -ONE,
     "real": lambda x: x.real,
     "imag": lambda x: x.imag if isinstance(x, complex) else ZERO,
     "conj": lambda x: x.conjugate(),
@@ -194,10 +213,13 @@ FUNCTIONS: dict[str, Function] = {
     "hypot": _pairs(lambda x, y: _sqrt(modulus(x) * modulus(x) + modulus(y) * modulus(y))),
     "power": _pairs(raised),
     "complex": _pairs(lambda x, y: complex(real(x), real(y))),
-    "mod": _pairs(lambda x, y: x - _floor(x / y) * y if y else x),
-    "rem": _pairs(lambda x, y: x - _fix(x / y) * y if y else math.nan),
-    "strcmp": lambda x, y: truth(isinstance(x, str) and x == y),
-    "strcmpi": lambda x, y: truth(isinstance(x, str) and isinstance(y, str) and x.lower() == y.lower()),
+    "mod": _pairs(lambda x, y: _remainder(x, y, _floor) if y else x),
+    "rem": _pairs(lambda x, y: _remainder(x, y, _fix) if y else math.nan),
+    "logical": _test(bool),
+    "strcmp": _same_text(str),
+    "strcmpi": _same_text(str.lower),
+    "lower": lambda text: as_text(text).lower(),
+    "upper": lambda text: as_text(text).upper(),
     "error": _error,
     "assert": _assert,
 }

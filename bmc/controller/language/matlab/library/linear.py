@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bmc.controller.language.matlab.arithmetic import add, check_products, multiply, scaled
-from bmc.controller.language.matlab.library import Function
 from bmc.controller.language.matlab.systems import MAX_DENSE_ORDER, inverted
 from bmc.controller.language.matlab.values import (
     ONE,
     ZERO,
+    Function,
     Matrix,
     Number,
     ScriptError,
@@ -18,36 +18,23 @@ from bmc.controller.language.matlab.values import (
     as_matrix,
     as_real,
     as_square,
+    as_text,
     as_vector,
     check_order,
     column,
     exact_rows,
+    from_array,
     identity,
     modulus,
     row,
     scalar,
     tidy,
+    to_array,
 )
 from encoders.algebra.matrices import characteristic
 from encoders.algebra.polynomials import times, trimmed, value_at
 
 _CONJUGATE_TOLERANCE = 1e-12
-
-
-def to_array(value: Value) -> Any:
-    import numpy as np
-
-    matrix = as_matrix(value)
-    if min(matrix.shape) > 1:
-        check_order(max(matrix.shape))
-    kind = complex if any(isinstance(x, complex) for x in matrix.data) else float
-    return np.asarray_chkfinite(np.array(matrix.data, kind).reshape(matrix.shape, order="F"))
-
-
-def from_array(array: Any) -> Matrix:
-    """One dimension makes a row."""
-    height, width = array.shape if array.ndim == 2 else (1, array.size)
-    return Matrix(height, width, tuple(tidy(x + 0.0) for x in array.flatten("F").tolist()))
 
 
 def from_roots(roots: Iterable[Number]) -> tuple[Number, ...]:
@@ -84,13 +71,17 @@ def _det(value: Value) -> Matrix:
     return scalar((-1) ** as_square(value).height * _poly(value).data[-1])
 
 
-def _conv(left: Value, right: Value) -> Matrix:
+def _conv(left: Value, right: Value, part: Value = "full") -> Matrix:
     p, q = as_vector(left), as_vector(right)
     check_products(len(p) * len(q))
     if not p or not q:
         raise ScriptError("an argument is empty")
-    result = row(times(p, q))
-    return result.transposed() if as_matrix(left if len(p) > len(q) else right).height > 1 else result
+    full, middle = times(p, q), len(q) // 2
+    parts = {"full": full, "same": full[middle : middle + len(p)], "valid": full[len(q) - 1 : len(p)]}
+    if as_text(part) not in parts:
+        raise ScriptError("the part is 'full', 'same' or 'valid'")
+    result, leader = row(parts[as_text(part)]), left if len(p) > len(q) or part != "full" else right
+    return result.transposed() if as_matrix(leader).height > 1 else result
 
 
 def _deconv(dividend: Value, divisor: Value) -> tuple[Value, ...]:
@@ -115,7 +106,7 @@ def _polyval(polynomial: Value, points: Value) -> Matrix:
 
 
 def _polyder(polynomial: Value) -> Matrix:
-    p = as_vector(polynomial)
+    p = trimmed(as_vector(polynomial) or (ZERO,))
     return row([x * (len(p) - k) for k, x in enumerate(p[:-1], 1)] or [ZERO])
 
 
@@ -143,10 +134,10 @@ def _rank(value: Value) -> Matrix:
     return scalar(int(np.linalg.matrix_rank(to_array(value))))
 
 
-def pinv(value: Value) -> Matrix:
+def _pinv(value: Value) -> Matrix:
     import numpy as np
 
-    return from_array(np.linalg.pinv(to_array(value)))
+    return from_array(np.linalg.pinv(array := to_array(value), max(array.shape) * 2.0**-52))
 
 
 def _from_scipy(name: str) -> Function:
@@ -183,7 +174,7 @@ FUNCTIONS: dict[str, Function] = {
     "polyval": _polyval,
     "polyder": _polyder,
     "inv": inverted,
-    "pinv": pinv,
+    "pinv": _pinv,
     "det": _det,
     "trace": lambda value: scalar(sum(as_square(value).data[:: as_square(value).height + 1], ZERO)),
     "rank": _rank,

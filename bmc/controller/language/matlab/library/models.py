@@ -6,7 +6,6 @@ from dataclasses import replace
 from bmc.controller.language.matlab import systems
 from bmc.controller.language.matlab.arithmetic import add, multiply, quotient, scaled, solve, subtract
 from bmc.controller.language.matlab.indexing import select
-from bmc.controller.language.matlab.library import Function
 from bmc.controller.language.matlab.library.arrays import diagonal
 from bmc.controller.language.matlab.library.linear import eigen, from_roots, roots_of
 from bmc.controller.language.matlab.systems import as_state_space, as_system, as_transfer, padded, transfer
@@ -15,6 +14,7 @@ from bmc.controller.language.matlab.values import (
     ONE,
     ZERO,
     Cell,
+    Function,
     Matrix,
     Number,
     Real,
@@ -22,6 +22,7 @@ from bmc.controller.language.matlab.values import (
     StateSpace,
     System,
     Transfer,
+    Unsupported,
     Value,
     as_int,
     as_matrix,
@@ -50,18 +51,20 @@ _FORMULAS = {"forwardeuler": (ZERO, ONE), "backwardeuler": (ONE, ZERO), "trapezo
 _CANCELLING_DISTANCE = 2.0**-26
 
 
-def _split(arguments: Sequence[Value], *known: str) -> tuple[Sequence[Value], dict[str, str]]:
+def _split(arguments: Sequence[Value], *known: str) -> tuple[Sequence[Value], dict[str, Value]]:
     """The leading values, and the options among `known` that follow by name. Labels change nothing."""
     start = next((k for k, value in enumerate(arguments) if k and isinstance(value, str)), len(arguments))
     if (len(arguments) - start) % 2:
         raise ScriptError("each option's name must be followed by its value")
     options = {}
     for name, value in zip(map(as_text, arguments[start::2]), arguments[start + 1 :: 2], strict=True):
-        if name.lower() in known:
-            options[name.lower()] = as_text(value).lower()
+        if name.lower() in (*known, "ts"):
+            options[name.lower()] = value.lower() if isinstance(value, str) else value
         elif name.lower() not in _LABELS:
             hint = "; multiply the discrete system by z^-N" * name.lower().endswith("delay")
             raise ScriptError(f"the option {name[:40]!r} is not supported{hint}")
+    if "ts" in options and (isinstance(arguments[0], System) or (start == 1 and "iformula" not in known)):
+        raise ScriptError("the option 'Ts' is not supported here")
     return arguments[:start], options
 
 
@@ -72,7 +75,8 @@ def period(value: Value) -> Real:
     return ts
 
 
-def _timed(arguments: Sequence[Value], size: int) -> tuple[Sequence[Value], Real]:
+def _timed(arguments: Sequence[Value], size: int, options: dict[str, Value]) -> tuple[Sequence[Value], Real]:
+    arguments = [*arguments, options["ts"]] if "ts" in options else arguments
     if len(arguments) not in (size, size + 1):
         raise ScriptError(f"expected {size} arguments, and perhaps a sample time")
     return arguments[:size], period(arguments[size]) if len(arguments) > size else ZERO
@@ -91,13 +95,13 @@ def _coefficients(value: Value) -> tuple[Number, ...]:
 def _tf(first: Value, *more: Value) -> Transfer:
     arguments, options = _split((first, *more), "variable")
     if isinstance(first, str):
-        _, ts = _timed(arguments, 1)
+        _, ts = _timed(arguments, 1, options)
         if first not in ("s", "p", "z", "q") or (first in "sp" and ts):
             raise ScriptError("expected tf('s') or tf('z', Ts)")
         return Transfer((ONE, ZERO), (ONE,), ts if first in "sp" else ts or -ONE)
     if len(arguments) == 1:
         return as_transfer(first)
-    (num, den), ts = _timed(arguments, 2)
+    (num, den), ts = _timed(arguments, 2, options)
     if options.get("variable") in ("z^-1", "q^-1"):
         return systems.from_delays(_coefficients(num), _coefficients(den), ts or -ONE)
     return transfer(
@@ -114,18 +118,18 @@ def from_zpk(zeros: Sequence[Number], poles: Sequence[Number], gain: Number, ts:
 
 
 def _zpk(first: Value, *more: Value) -> Transfer:
-    arguments, _ = _split((first, *more))
+    arguments, options = _split((first, *more))
     if isinstance(first, str) or len(arguments) == 1:
         return _tf(*arguments)
-    (zeros, poles, gain), ts = _timed(arguments, 3)
+    (zeros, poles, gain), ts = _timed(arguments, 3, options)
     return from_zpk(_coefficients(zeros), _coefficients(poles), as_number(gain), ts)
 
 
 def _ss(first: Value, *more: Value) -> StateSpace:
-    arguments, _ = _split((first, *more))
+    arguments, options = _split((first, *more))
     if len(arguments) == 1:
         return as_state_space(first)
-    matrices, ts = _timed(arguments, 4)
+    matrices, ts = _timed(arguments, 4, options)
     a, b, c, d = map(as_matrix, matrices)
     return systems.state_space(a, b, c, d, ts)
 
@@ -136,11 +140,12 @@ def _pid(first: Value, *more: Value) -> Transfer:
     if len(arguments) > 5:
         raise ScriptError("expected at most Kp, Ki, Kd, Tf and Ts")
     kp, ki, kd, tf, ts = [*map(as_real, arguments), *[ZERO] * 4][:5]
+    ts = as_real(options["ts"]) if "ts" in options else ts
     if ts < 0 or tf < 0:
         raise ScriptError("Tf and Ts must not be negative")
 
     def integrator(option: str) -> Transfer:
-        if (formula := options.get(option, "forwardeuler")) not in _FORMULAS:
+        if (formula := as_text(options.get(option, "forwardeuler"))) not in _FORMULAS:
             raise ScriptError("a formula is 'ForwardEuler', 'BackwardEuler' or 'Trapezoidal'")
         return (
             transfer([ts * x for x in _FORMULAS[formula]], (ONE, -ONE), ts)
@@ -154,7 +159,7 @@ def _pid(first: Value, *more: Value) -> Transfer:
     if kd:
         lag = systems.total(scalar(tf), integrator("dformula"))
         result = systems.total(result, systems.product(scalar(kd), systems.inverted(lag)))
-    return as_transfer(result)
+    return replace(as_transfer(result), is_pid=True)
 
 
 def _pidstd(gain: Value, *more: Value) -> Transfer:
@@ -283,13 +288,15 @@ def get_property(system: System, name: str) -> Value:
         return _tfdata(system)[key.startswith("d")]
     if isinstance(system, Transfer) and key in ("z", "p", "k"):
         return _zpkdata(system)["zpk".index(key)]
-    raise ScriptError(f"the property {name!r} of this system is not supported")
+    raise Unsupported(f"the property {name!r} of this system is not supported")
 
 
 def set_property(system: System, name: str, value: Value) -> System:
     key = name.lower()
     if key in _LABELS or key == "variable":
         return system
+    if key in ("ts", "tsam") and getattr(system, "is_pid", False):
+        raise Unsupported("setting the sample time of a pid is not supported; give it to pid, or use c2d")
     if key in ("ts", "tsam"):
         return replace(system, ts=period(value))
     if isinstance(system, StateSpace) and key in ("a", "b", "c", "d"):
@@ -298,7 +305,7 @@ def set_property(system: System, name: str, value: Value) -> System:
         return transfer(_coefficients(value), system.den, system.ts)
     if isinstance(system, Transfer) and key in ("den", "denominator"):
         return transfer(system.num, _coefficients(value), system.ts)
-    raise ScriptError(f"setting the property {name!r} of this system is not supported")
+    raise Unsupported(f"setting the property {name!r} of this system is not supported")
 
 
 FUNCTIONS: dict[str, Function] = {

@@ -5,14 +5,14 @@ import math
 from dataclasses import replace
 
 from bmc.controller.language.matlab.arithmetic import check_products
-from bmc.controller.language.matlab.library import Function
-from bmc.controller.language.matlab.library.linear import from_array, roots_of, to_array
+from bmc.controller.language.matlab.library.linear import roots_of
 from bmc.controller.language.matlab.library.models import response_at
 from bmc.controller.language.matlab.systems import as_system, as_transfer
 from bmc.controller.language.matlab.values import (
     ONE,
+    Function,
     Matrix,
-    Uncomputed,
+    Unsupported,
     Value,
     as_int,
     as_matrix,
@@ -22,9 +22,11 @@ from bmc.controller.language.matlab.values import (
     check_size,
     column,
     filled,
+    from_array,
     modulus,
     real,
     scalar,
+    to_array,
 )
 from encoders.algebra.polynomials import value_at
 
@@ -33,7 +35,7 @@ def _freqz(num: Value, den: Value | None = None, *more: Value) -> tuple[Value, .
     """At a number of points, or at listed frequencies; then perhaps a sample rate."""
     vectors = [value for value in (num, den, *more) if isinstance(value, Matrix) and min(value.shape) == 1]
     if den is None or len(more) > 2 or len(vectors) != 2 + len(more):
-        raise Uncomputed
+        raise Unsupported("this form of the call is not supported")
     points, rate = more[0] if more else scalar(512), as_real(more[1]) if more[1:] else 2 * math.pi
     if (frequencies := as_matrix(points)).shape == (1, 1):
         check_size(1, count := as_int(points))
@@ -55,7 +57,7 @@ def _filter(num: Value, den: Value, signal: Value) -> Matrix:
 def _impz(num: Value, *more: Value) -> Matrix:
     """Without a length, MATLAB and Octave each choose their own."""
     if len(more) != 2:
-        raise Uncomputed
+        raise Unsupported("this form of the call is not supported")
     silence = filled(max(1, as_int(more[1])), 1)
     return _filter(num, more[0], replace(silence, data=(ONE, *silence.data[1:])))
 
@@ -63,7 +65,7 @@ def _impz(num: Value, *more: Value) -> Matrix:
 def _freqresp(value: Value, frequency: Value | None = None) -> Matrix:
     """At one frequency: more would give an array of three dimensions."""
     if frequency is None or as_matrix(frequency).shape != (1, 1):
-        raise Uncomputed
+        raise Unsupported("this form of the call is not supported")
     return response_at(value, scalar(_point(value, frequency)))
 
 
@@ -80,7 +82,7 @@ def _bode(value: Value, frequency: Value | None = None, *, count: int) -> tuple[
         system, point = as_transfer(value), _point(value, frequency or "")
         above, below = (sum(cmath.phase(point - x) for x in roots_of(p)) for p in (system.num, system.den))
         if real(system.num[0] / system.den[0]) < 0 or abs(above - below - cmath.phase(gain)) > 1:
-            raise Uncomputed
+            raise Unsupported("this form of the call is not supported")
     return scalar(modulus(gain)), scalar(math.degrees(cmath.phase(gain))), frequency or ""
 
 
