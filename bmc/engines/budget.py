@@ -26,7 +26,8 @@ class Budget:
         self._end = time.monotonic() + seconds
         self._send = send
         self._cancelled = cancelled
-        self._quiet_until = 0.0
+        self._quiet_until = [0.0]
+        """Shared with the budgets of its stages, of which there may be thousands a second."""
 
     def remaining(self) -> float:
         """Seconds left; infinite if there is no deadline."""
@@ -38,7 +39,9 @@ class Budget:
 
     def part(self, seconds: float) -> "Budget":
         """A budget for one stage, which ends no later than this one."""
-        return Budget(min(seconds, self.remaining()), self._send, self._cancelled)
+        stage = Budget(min(seconds, self.remaining()), self._send, self._cancelled)
+        stage._quiet_until = self._quiet_until
+        return stage
 
     def vetting(self, vet: Callable[[Any], object]) -> "Budget":
         """This budget, with everything learnt passed through `vet` first."""
@@ -62,6 +65,6 @@ class Budget:
 
     def progress(self, text: str) -> None:
         """A few words for the status line, which also show that a step was made. Cheap enough for a loop."""
-        if (now := time.monotonic()) >= self._quiet_until:
-            self._quiet_until = now + _PROGRESS_INTERVAL
+        if (now := time.monotonic()) >= self._quiet_until[0]:
+            self._quiet_until[0] = now + _PROGRESS_INTERVAL
             self._send("progress", text)

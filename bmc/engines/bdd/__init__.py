@@ -1,5 +1,5 @@
 """Symbolic model checking with binary decision diagrams.
 
 `checker` answers questions about a `System`. Beneath it, `space` holds the diagrams, `relation` takes images,
-and `search`, `reach` and `fair` find paths and cycles; these know no logic, and serve other engines too.
+and `fixpoints` finds paths and cycles; these know no logic, and serve other engines too.
 """

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from bmc.engines.answer import Answer
 from bmc.engines.bdd.manager import TOO_LARGE
-from bmc.engines.bdd.ordering.restart import Workshop
 from bmc.engines.bdd.queries import Questions, Runs, States
+from bmc.engines.bdd.workshop import Workshop
 from bmc.engines.budget import Budget
 from bmc.result import Scope, Verdict
 from encoders.temporal.formula import Formula, atoms

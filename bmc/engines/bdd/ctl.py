@@ -5,11 +5,11 @@ Path quantifiers range over infinite just paths. Compassion is ignored, as in Nu
 
 import operator
 
-from bmc.engines.bdd.fair import Fairness, Hull, fair_hull
+from bmc.engines.bdd.fixpoints.fair import Fairness, Hull, fair_hull
+from bmc.engines.bdd.fixpoints.search import leading_to
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.patterns import Claim
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.search import leading_to
 from bmc.engines.budget import Budget
 from encoders.temporal.formula import Formula, Op
 from encoders.transition.bitblast import fold

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bmc.engines.answer import Run
+from bmc.engines.bdd.fixpoints.search import step
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.search import step
 from bmc.engines.budget import Budget
 from encoders.transition.system import Valuation
 

@@ -31,11 +31,17 @@ def and_exists(left: Bdd, right: Bdd, cube: Bdd) -> Bdd:
 class Manager:
     """Variables are known by their numbers, in the order in which they were added."""
 
-    def __init__(self, cache_bits: int) -> None:
+    def __init__(self, cache_bits: int, room: int | None = None) -> None:
         """Too small a cache makes an image exponentially slower; a large one takes time to clear."""
-        self.manager = BCDDManager(MAX_NODES, 1 << cache_bits, 1)
+        self.manager = BCDDManager(room or MAX_NODES, 1 << cache_bits, 1)
         self.true, self.false = self.manager.true(), self.manager.false()
         self._collect_at = _FIRST_COLLECTION
+        self._freed = 0
+
+    @property
+    def work(self) -> int:
+        """The nodes made so far: a measure of effort that is the same on every machine."""
+        return self._freed + self.manager.approx_num_inner_nodes()
 
     def conjunction(self, operands: Iterable[Bdd]) -> Bdd:
         return fold(operator.and_, list(operands) or [self.true])
@@ -67,7 +73,7 @@ class Manager:
         """Free dead nodes if they have piled up. Call it between the steps of a long computation."""
         if self.manager.approx_num_inner_nodes() <= self._collect_at:
             return False
-        self.manager.gc()
+        self._freed += self.manager.gc()
         live = self.manager.num_inner_nodes()
         self._collect_at = min(max(_FIRST_COLLECTION, 3 * live), (live + MAX_NODES) // 2)
         return True

@@ -10,12 +10,12 @@ from typing import TypeAlias
 
 from bmc.engines.answer import Run
 from bmc.engines.bdd.ctl import Labelling
-from bmc.engines.bdd.fair import Fairness, Hull, fair_hull, fair_lasso
+from bmc.engines.bdd.fixpoints.fair import Fairness, Hull, fair_hull, fair_lasso
+from bmc.engines.bdd.fixpoints.reach import Reach
+from bmc.engines.bdd.fixpoints.search import Rings, leading_to, wander
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.patterns import Claim, as_term, conjuncts, denial, globally
-from bmc.engines.bdd.reach import Reach
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.search import Rings, leading_to, wander
 from bmc.engines.bdd.slices import Slices
 from bmc.engines.bdd.space import Space
 from bmc.engines.bdd.trees import explain, with_futures
@@ -144,10 +144,14 @@ class Questions:
         system = product(reach.machine.system, formula if sign else Formula(Op.NOT, (formula,)))
         self._space.add(system.variables)
         tableau = Machine(self._space, system, budget)
-        fairness = Fairness.of(tableau)
+        fairness, paired = Fairness.of(tableau), Reach(tableau)
 
         def search(_: Machine, states: Bdd, budget: Budget) -> tuple[Machine, Hull, Bdd]:
-            machine = tableau.confined(states, budget) if states == reach.known else tableau
+            machine = tableau
+            if states == reach.known and reach.machine.shortcut:  # The product has events of its own.
+                states, machine = paired.states(budget), paired.confined(budget)
+            elif states == reach.known:
+                machine = tableau.confined(states, budget)
             hull = fair_hull(machine, fairness, states, budget)
             fair = leading_to(machine, hull.states, states, budget) if system.compassion else hull.states
             return machine, hull, fair

@@ -4,7 +4,7 @@ A set of states depends on state variables alone. A set of *steps* may depend on
 """
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,9 @@ from encoders.transition.system import System, Term, Valuation, Value
 
 CLUSTER_NODES = 3000
 CONFINED_NODES = 500_000
+_SHORT_SEARCH = 8
+"""Images."""
+_JOINED_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class _Product:
                 self._unfinished[operand] = index, result
                 raise OutOfTime
             result = and_exists(result, self._stages[index].cluster, self._stages[index].finished)
-            self._space.tidy(result, *self.clusters)
+            self._space.tidy()
         return result
 
 
@@ -73,6 +76,11 @@ class Machine:
         self.conjuncts += [Conjunct(space.prime_few(c.bdd, c.now), frozenset(), c.now) for c in self._invar]
         self._clusters = _cluster(space, self.conjuncts, budget)
         self._products: dict[tuple[bool, bool], _Product] = {}
+        self._whole: Bdd | None = None
+        """The relation in one piece and without the inputs, if that is small."""
+        self._images = 0
+        self.shortcut: Callable[[Bdd, Bdd, Budget], Bdd] | None = None
+        """Given a goal and a set of states, quickly adds to the goal some that lead to it within the set."""
 
     @cached_property
     def states(self) -> Bdd:
@@ -85,6 +93,8 @@ class Machine:
         Most of a relation speaks of states that are never reached, and preimages drown in them. Without
         those it is often small enough to keep in one piece.
         """
+        if self.shortcut:
+            return self
         relation = states
         for cluster in self._product(backward=False).clusters:
             budget.check()
@@ -93,23 +103,31 @@ class Machine:
                 return self
         confined = copy.copy(self)
         confined._clusters = [Conjunct(relation, frozenset(self.names + self.inputs), frozenset(self.names))]
-        confined._products = {}
+        confined._products, confined._whole = {}, relation.exists(self._input_cube)
         return confined
 
     def image(self, steps: Bdd, budget: Budget | None = None) -> Bdd:
         """The states that these steps lead to."""
+        if (whole := self._in_one_piece(budget)) is not None and self.is_of_states(steps):
+            return self.space.unprime(and_exists(steps, whole, self._state_cube))
         return self.space.unprime(self._product(backward=False).apply(steps, budget))
 
     def preimage(self, targets: Bdd, steps: Bdd | None = None, budget: Budget | None = None) -> Bdd:
         """The states from which one of `steps` (by default, any) leads into `targets`."""
         steps = self.states if steps is None else steps
         primed = self.space.prime(targets)
-        if steps.exists(self._input_cube) == steps:
+        if self.is_of_states(steps):
+            if (whole := self._in_one_piece(budget)) is not None:
+                return and_exists(primed, whole, self._next_cube) & steps
             return self.sources(primed, budget) & steps
         # Joining the steps to the targets first would multiply their sizes.
         return and_exists(
             self._product(backward=True, keep_inputs=True).apply(primed, budget), steps, self._input_cube
         )
+
+    def is_of_states(self, steps: Bdd) -> bool:
+        """Whether a set of steps leaves the inputs free."""
+        return not self.inputs or steps.exists(self._input_cube) == steps
 
     def sources(self, transitions: Bdd, budget: Budget | None = None) -> Bdd:
         """The states that can take a transition of a set over states, inputs and next states."""
@@ -141,6 +159,26 @@ class Machine:
     def point(self, step: Valuation) -> Bdd:
         """The set of the one state in which a step is taken."""
         return self.space.point(self.state_of(step))
+
+    def _in_one_piece(self, budget: Budget | None) -> Bdd | None:
+        """Tried once a search proves long. Where inputs choose who moves, it is smaller than its parts."""
+        if budget is not None:
+            budget.check()
+        self.space.tidy()
+        self._images += 1
+        if self._images == _SHORT_SEARCH and self._whole is None:
+            limit = _JOINED_GROWTH * sum(cluster.bdd.node_count() for cluster in self._clusters)
+            relation = self.space.true
+            for cluster in self._clusters:
+                if (relation := relation & cluster.bdd).node_count() > limit:
+                    return None
+            if (relation := relation.exists(self._input_cube)).node_count() <= limit:
+                self._whole = relation
+        return self._whole
+
+    @cached_property
+    def _state_cube(self) -> Bdd:
+        return self.space.cube(self.names)
 
     @cached_property
     def _input_cube(self) -> Bdd:
@@ -199,7 +237,7 @@ def _cluster(space: Space, conjuncts: list[Conjunct], budget: Budget) -> list[Co
     clusters: list[Conjunct] = []
     for conjunct in sorted(conjuncts, key=depth, reverse=True):
         budget.check()
-        space.tidy(conjunct.bdd)
+        space.tidy()
         if clusters and max(clusters[-1].bdd.node_count(), conjunct.bdd.node_count()) <= CLUSTER_NODES:
             last = clusters[-1]
             if (merged := last.bdd & conjunct.bdd).node_count() <= CLUSTER_NODES:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bmc.engines.answer import Run
 from bmc.engines.bdd.cone import Cones
 from bmc.engines.bdd.extension import extend
-from bmc.engines.bdd.reach import Reach
+from bmc.engines.bdd.fixpoints.reach import Reach
 from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget

@@ -1,9 +1,10 @@
 """The diagrams of one system: its variables as bits, its terms as diagrams, its states as valuations."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, cast
 
 from bmc.engines.bdd.manager import Bdd, Manager, and_exists
-from bmc.engines.bdd.ordering.static import Bit, arrange
+from bmc.engines.bdd.ordering.static import Bit, arrangements
 from bmc.engines.budget import Budget
 from encoders.transition.bitblast import Circuits
 from encoders.transition.structure import Structure, bottom_up, width
@@ -11,16 +12,11 @@ from encoders.transition.system import System, Term, Valuation, Value, Variable
 
 
 class Space(Manager):
-    """`hints` are terms beyond the system's own that the variable order should suit; or give the `order`."""
+    """`room` is the most nodes that it may hold."""
 
-    def __init__(
-        self,
-        system: System,
-        hints: Sequence[Term] = (),
-        order: list[list[Bit]] | None = None,
-    ) -> None:
+    def __init__(self, system: System, order: Sequence[Bit] | None = None, room: int | None = None) -> None:
         bits = sum(map(width, system.variables))
-        super().__init__(min(20, 10 + bits // 2))
+        super().__init__(min(20, 10 + bits // 2, room.bit_length() if room else 20), room)
         self.structure = Structure()
         self.variables: dict[str, Variable] = {}
         self._now: dict[str, list[int]] = {}
@@ -30,19 +26,18 @@ class Space(Manager):
         self._values: dict[Term, list[Bdd]] = {}
         self._roots: dict[Term, Bdd] = {}
         self._points: dict[tuple[str, int, bool], Bdd] = {}
+        self.terms_built = 0
         self._circuits = Circuits(self.true)
-        self.groups: list[list[Bit]] = []
-        """The variable order, from the top, in groups of bits that should stay together."""
-        self.watch: Callable[[Space, Sequence[Bdd]], None] = lambda space, in_use: None
-        """Is shown the diagrams of each step of a long computation."""
+        self.watch: Callable[[Space], None] = lambda space: None
+        """Is called between the steps of a long computation."""
         self._declare(system.variables)
-        self._allocate(order or arrange(system, self.structure, hints))
+        self._allocate(order or next(arrangements(system)))
 
     def add(self, variables: Iterable[Variable]) -> None:
         """Make room for those of the variables that are new, above all others."""
         if new := [variable for variable in variables if variable.name not in self.variables]:
             self._declare(new)
-            self._allocate([[(v.name, bit) for bit in range(width(v))[::-1]] for v in new])
+            self._allocate([(v.name, bit) for v in new for bit in range(width(v))[::-1]])
 
     def term(self, root: Term, budget: Budget | None = None) -> Bdd:
         """A Boolean term's diagram."""
@@ -51,6 +46,8 @@ class Space(Manager):
             for term in bottom_up(root, values):
                 if budget is not None:
                     budget.check()
+                    self.watch(self)
+                self.terms_built += 1
                 args = [values[arg] for arg in term.args()]
                 values[term] = self._symbols.get(term) or self._circuits.apply(term, args)
             self._roots[root] = values[root][0]
@@ -141,15 +138,25 @@ class Space(Manager):
                 digits &= (1 << depth) - 1
             yield member
 
-    def numbers(self, group: list[Bit]) -> list[int]:
-        """The manager's numbers for a group's bits and their next values."""
-        name, bit = group[-1]
-        last = self._now[name][bit] + (self.variables[name].next is not None)
-        return list(range(self._now[group[0][0]][group[0][1]], last + 1))
+    def gates(self, states: Bdd) -> dict[str, list[Any]]:
+        """A set of states as a certificate's circuit, with an if-then-else gate for each node."""
+        places = {number: [name, bit] for name, bits in self._now.items() for bit, number in enumerate(bits)}
+        tests = {number: literal for literal, number in enumerate(places, 2)}
+        literals, gates = {self.true: 1, self.false: -1}, []
 
-    def tidy(self, *in_use: Bdd) -> None:
+        def literal(node: Bdd) -> int:
+            if node not in literals:
+                high, low = cast(tuple[Bdd, Bdd], node.cofactors())
+                gates.append([tests[cast(int, node.node_var())], literal(high), literal(low)])
+                literals[node] = 1 + len(tests) + len(gates)
+                literals[~node] = -literals[node]
+            return literals[node]
+
+        return {"bits": list(places.values()), "clauses": [[literal(states)]], "gates": gates}
+
+    def tidy(self) -> None:
         """Free dead nodes if they have piled up. Call it between the steps of a long computation."""
-        self.watch(self, in_use)
+        self.watch(self)
         if self.collect():
             self._values = {}
 
@@ -160,13 +167,11 @@ class Space(Manager):
             self._types[variable.name] = bool if variable.now.symbol_type().is_bool_type() else int
             self._now[variable.name] = [-1] * width(variable)
 
-    def _allocate(self, groups: list[list[Bit]]) -> None:
+    def _allocate(self, order: Sequence[Bit]) -> None:
         first = number = self.manager.num_vars()
-        for group in groups:
-            for name, bit in group:
-                self._now[name][bit] = number
-                number += 1 if self.variables[name].next is None else 2
-        self.groups = groups + self.groups
+        for name, bit in order:
+            self._now[name][bit] = number
+            number += 1 if self.variables[name].next is None else 2
         old = [self.manager.level_to_var(level) for level in range(first)]
         self.manager.set_var_order([*self.manager.add_vars(number - first), *old])
         self._depths = {name: min(map(self.manager.var_to_level, bits)) for name, bits in self._now.items()}

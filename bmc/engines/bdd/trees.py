@@ -10,10 +10,10 @@ from dataclasses import replace
 
 from bmc.engines.answer import Run
 from bmc.engines.bdd.ctl import Labelling, existential
-from bmc.engines.bdd.fair import fair_lasso
+from bmc.engines.bdd.fixpoints.fair import fair_lasso
+from bmc.engines.bdd.fixpoints.search import Rings, step
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.patterns import Claim
-from bmc.engines.bdd.search import Rings, step
 from bmc.engines.budget import Budget
 from encoders.temporal.formula import Formula, Op
 from encoders.transition.system import Term, Valuation

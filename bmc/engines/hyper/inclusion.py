@@ -14,11 +14,12 @@ from typing import cast
 
 from bmc.engines import subsets
 from bmc.engines.answer import Run
-from bmc.engines.bdd.fair import Fairness, Hull, fair_hull, fair_lasso
+from bmc.engines.bdd.fixpoints.fair import Fairness, Hull, fair_hull, fair_lasso
+from bmc.engines.bdd.fixpoints.reach import Reach
+from bmc.engines.bdd.fixpoints.search import Rings, leading_to, walk_back
 from bmc.engines.bdd.manager import Bdd
-from bmc.engines.bdd.reach import Reach
+from bmc.engines.bdd.ordering.static import arrangements
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.search import Rings, leading_to, walk_back
 from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
 from bmc.engines.hyper import safra
@@ -62,7 +63,8 @@ class Inclusion:
 
     def __init__(self, formula: HyperFormula, order: tuple[str, ...]) -> None:
         self._formula = formula
-        self._space = Space(replace(formula.whole, order=order), hints=formula.atoms)
+        whole = replace(formula.whole, order=order)
+        self._space = Space(whole, next(arrangements(whole, formula.atoms)))
         self._game: tuple[_Traces, InnerBlock, Bdd] | None = None
         self._bounded: dict[Semantics, tuple[Machine, InnerBlock, Term]] = {}
 

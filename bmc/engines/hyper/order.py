@@ -7,9 +7,8 @@ other, but a diagram that equates n of their variables then has 2^n nodes.
 from collections import defaultdict
 from collections.abc import Hashable
 
-from bmc.engines.bdd.ordering.static import arrange
+from bmc.engines.bdd.ordering.static import arrangements
 from encoders.temporal.hyper import HyperFormula
-from encoders.transition.abstraction import structure_of
 
 
 def interleaved(formula: HyperFormula) -> tuple[str, ...]:
@@ -19,5 +18,5 @@ def interleaved(formula: HyperFormula) -> tuple[str, ...]:
         for place, variable in enumerate(trace.system.variables):
             families[trace.name if trace.model is None else trace.model, place].append(variable.name)
     copies = {name: family for family in families.values() for name in family}
-    groups = arrange(formula.whole, structure_of(formula.whole))
-    return tuple(dict.fromkeys(copy for group in groups for name, _ in group for copy in copies[name]))
+    order = next(arrangements(formula.whole))
+    return tuple(dict.fromkeys(copy for name, _ in order for copy in copies[name]))

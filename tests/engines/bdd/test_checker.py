@@ -5,10 +5,10 @@ import itertools
 import random
 
 import pytest
-
-from bmc.engines.bdd import reach
-from bmc.engines.bdd.checker import Checker
 from bmc.engines.bdd.ordering.tuning import Tuner
+
+from bmc.engines.bdd.checker import Checker
+from bmc.engines.bdd.fixpoints import reach
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Scope, Verdict
 from encoders.temporal.formula import Op

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.smv_families import fifo
 from benchmarks.smv_models import filter_lock, philosophers
 from bmc.engines.bdd.checker import TOO_LARGE, Checker
+from bmc.engines.bdd.fixpoints.saturation import Saturation
+from bmc.engines.bdd.fixpoints.search import Rings, leading_to, wander
 from bmc.engines.bdd.ordering.placement import place
-from bmc.engines.bdd.ordering.sifting import Sifter
+from bmc.engines.bdd.ordering.static import arrangements
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.saturation import Promise, Saturation
-from bmc.engines.bdd.search import Rings, wander
 from bmc.engines.bdd.space import Space
 from bmc.engines.budget import Budget
 from bmc.result import Verdict
@@ -36,13 +37,35 @@ def saturated(system):
 
 
 def test_saturation_reaches_what_breadth_first_search_does():
-    promises = [saturated(random_system(random.Random(seed), bits=14)).promise for seed in range(120)]
-    assert promises.count(Promise.GOOD) + promises.count(Promise.SOME) > 8
+    found = [saturated(random_system(random.Random(seed), bits=14)).has_events for seed in range(120)]
+    assert sum(found) > 8
 
 
 def test_saturation_learns_steps_that_change_several_variables():
-    assert saturated(lowered(philosophers(8))[0]).promise is Promise.GOOD
-    saturated(lowered(filter_lock(3))[0])
+    for text in (philosophers(8), filter_lock(3)):
+        saturation = saturated(lowered(text)[0])
+        assert saturation.has_events and saturation.explains
+
+
+def test_events_lead_back_to_a_goal_from_the_same_states_as_steps_do(monkeypatch):
+    monkeypatch.setattr("bmc.engines.bdd.fixpoints.search._SHALLOW", 0)
+    systems = [random_system(random.Random(seed), bits=10) for seed in range(150)]
+    rng, helped = random.Random(0), 0
+    for system in (*systems, *[lowered(filter_lock(3))[0], lowered(philosophers(4))[0]] * 10):
+        machine = Machine(space := Space(system), system)
+        saturation = Saturation(machine)
+        while saturation.grow(Budget()):
+            pass
+        bits = space.bits(machine.names)
+        goal, barred = (
+            space.literals({bit: rng.random() < 0.3 for bit in rng.choices(bits, k=3)}) for _ in range(2)
+        )
+        along = ~barred & rng.choice([machine.states, saturation.reached])
+        plain = leading_to(machine, goal, along, Budget())
+        machine.shortcut = saturation.leading_to
+        assert leading_to(machine, goal, along, Budget()) == plain
+        helped += saturation.leading_to(goal, along, Budget()) != goal
+    assert helped > 10
 
 
 def test_placement_untangles_a_shuffled_chain():
@@ -70,28 +93,19 @@ def pairs(count):
     return replace(system, order=tuple(names)), formula.atom
 
 
-def test_sifting_finds_the_good_order():
-    system, term = pairs(8)
-    space = Space(system)
-    sifter = Sifter([space.term(term)], [space.numbers(group) for group in space.groups])
-    sifter.sift(Budget())
-    better = Space(system, order=[space.groups[index] for index in sifter.order])
-    assert space.term(term).node_count() > 700
-    assert better.term(term).node_count() < 40
+def test_every_rival_order_holds_each_bit_once():
+    system, _ = lowered(fifo(3))
+    first, *rivals = arrangements(system)
+    assert len(set(first)) == len(first) and rivals
+    assert all(sorted(order) == sorted(first) for order in rivals)
 
 
-def test_the_order_is_mended_while_two_copies_are_searched(monkeypatch):
-    monkeypatch.setattr("bmc.engines.bdd.manager.MAX_NODES", 300_000)
-    monkeypatch.setattr("bmc.engines.bdd.ordering.tuning._SHARE", 1e9)
-    monkeypatch.setattr("bmc.engines.bdd.ordering.tuning._SECONDS_A_SWAP", 1e-4)
-    monkeypatch.setattr("bmc.engines.bdd.reach._RIVAL_DELAY", 1e9)
-    monkeypatch.setattr("bmc.engines.bdd.reach._SATURATION_DELAY", 1e9)
-    stages = "".join(f"init(r[{k}]) := FALSE; next(r[{k}]) := r[{k - 1}];" for k in range(1, 21))
-    system, (formula,) = lowered(
-        f"MODULE line(d) VAR r : array 0..20 of boolean; ASSIGN r[0] := d; {stages}"
-        "MODULE main VAR d : boolean; a : line(d); b : line(d); INVARSPEC a.r[20] = b.r[20]"
-    )
-    assert Checker(system).invariant(formula.atom, Budget(60)).verdict is Verdict.HOLDS
+def test_a_better_order_takes_over_while_two_queues_are_searched(monkeypatch):
+    monkeypatch.setattr("bmc.engines.bdd.manager.MAX_NODES", 3_000_000)
+    system, (formula,) = lowered(fifo(5))
+    checker = Checker(system)
+    assert checker.invariant(formula.atom, Budget(60)).verdict is Verdict.HOLDS
+    assert checker._workshop._order != next(arrangements(system, [formula.atom]))
 
 
 def test_an_index_declared_after_its_array_goes_above_it(monkeypatch):

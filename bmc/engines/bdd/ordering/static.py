@@ -1,12 +1,16 @@
-"""A first variable order, from the structure of a system alone.
+"""Variable orders, from the structure of a system alone.
 
 Wide words that are copied, added or compared with each other have their bits interleaved. A few variables
 that most others read, such as a scheduler, go on top. The rest are placed near those that they meet, except
 that an index goes above the array that it selects from.
+
+No one such rule suits every system, so there are rivals to that order: with narrow words interleaved too, or
+none; and with the variables as declared, or by the numbers in their names.
 """
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
 from typing import TypeAlias
@@ -19,47 +23,72 @@ from encoders.transition.structure import Part, Structure, bottom_up, width
 from encoders.transition.system import System, Term
 
 Bit: TypeAlias = tuple[str, int]
+Order: TypeAlias = tuple[Bit, ...]
+"""Every bit, from the top."""
 Block: TypeAlias = list[str]
 Names: TypeAlias = frozenset[str]
 
 _WIDE = 5
+_CLEARLY = 1.5
 _HUB_BITS = 10
 """More would hurt: a diagram may have to remember every value of the variables on top."""
 _MANY_BITS = 10
 """Of data above their index, all of whose values a diagram has to remember."""
 
 
-def arrange(system: System, structure: Structure, hints: Sequence[Term] = ()) -> list[list[Bit]]:
-    """Every bit, top first, in groups that should stay together. `hints` are terms that will be built too."""
-    widths = {variable.name: width(variable) for variable in system.variables}
+def arrangements(system: System, hints: Sequence[Term] = ()) -> Iterator[Order]:
+    """Different orders, the likeliest first. `hints` are terms that will be built too."""
+    structure, widths = structure_of(system), {v.name: width(v) for v in system.variables}
     terms = (*system.init, *system.trans, *system.invar, *system.justice, *hints)
-    blocks = _blocks(system, terms)
     if system.order:
         rank = {name: at for at, name in enumerate(system.order)}
         inputs = {variable.name for variable in system.variables if variable.next is None}
+        blocks = _blocks(system, terms, _WIDE)
         blocks.sort(key=lambda block: min(rank.get(n, -1 if n in inputs else len(rank)) for n in block))
-    else:
-        parts = structure.parts((*system.trans, *system.invar))
-        blocks = _placed(blocks, parts, widths)
-        for index, data in _selections(system, structure, terms):
-            first = next(at for at, block in enumerate(blocks) if not data.isdisjoint(block))
-            blocks[first:] = sorted(blocks[first:], key=index.isdisjoint)
-    groups = []
-    for block in blocks:
-        bits = range(max(widths[name] for name in block))[::-1]
-        slices = [[(name, bit) for name in block if bit < widths[name]] for bit in bits]
-        groups += slices if len(block) > 1 else [[bit for bits in slices for bit in bits]]
-    return groups
+        yield _bits(blocks, widths)
+        return
+    parts, selections = structure.parts((*system.trans, *system.invar)), _selections(system, structure, terms)
+    groupings: list[list[Block]] = []
+    seen: set[Order] = set()
+    for least in (_WIDE, 2, max(widths.values(), default=0) + 1):
+        if (declared := _blocks(system, terms, least)) in groupings:
+            continue
+        groupings.append(declared)
+        for blocks in (_placed(declared, parts, widths), list(declared), sorted(declared, key=_numbered)):
+            for index, data in selections:
+                first = next(at for at, block in enumerate(blocks) if not data.isdisjoint(block))
+                blocks[first:] = sorted(blocks[first:], key=index.isdisjoint)
+            if (order := _bits(blocks, widths)) not in seen:
+                seen.add(order)
+                yield order
 
 
-def suits(order: list[list[Bit]], system: System, terms: Sequence[Term]) -> bool:
+def suits(order: Order, system: System, terms: Sequence[Term]) -> bool:
     """Whether an order interleaves the wide words that meet in these terms, and has their indices on top."""
-    lowest = {name: at for at, group in enumerate(order) for name, bit in group if bit == 0}
+    place = {bit: at for at, bit in enumerate(order)}
     for index, data in () if system.order else _selections(system, structure_of(system), terms):
-        last = max(lowest[name] for name in index)
-        if sum(name in data for group in order[:last] for name, _ in group) > _MANY_BITS:
+        if sum(name in data for name, _ in order[: max(place[name, 0] for name in index)]) > _MANY_BITS:
             return False
-    return all(len({lowest[name] for name in block}) == 1 for block in _blocks(system, terms))
+    return all(
+        max(place[name, 1] for name in block) < min(place[name, 0] for name in block)
+        for block in _blocks(system, terms, _WIDE)
+        if block[1:]
+    )
+
+
+def _bits(blocks: list[Block], widths: dict[str, int]) -> Order:
+    return tuple(
+        (name, bit)
+        for block in blocks
+        for bit in reversed(range(max(widths[name] for name in block)))
+        for name in block
+        if bit < widths[name]
+    )
+
+
+def _numbered(block: Block) -> int:
+    """The last number in a name, which tends to say to which process or stage the variable belongs."""
+    return int([-1, *re.findall(r"[0-9]{1,9}", block[0])][-1])
 
 
 def _selections(system: System, structure: Structure, terms: Sequence[Term]) -> list[tuple[Names, Names]]:
@@ -88,8 +117,8 @@ def _selections(system: System, structure: Structure, terms: Sequence[Term]) -> 
     ]
 
 
-def _blocks(system: System, terms: Sequence[Term]) -> list[Block]:
-    """Variables in the order of their declaration, with wide words whose values meet in one block."""
+def _blocks(system: System, terms: Sequence[Term], least: int) -> list[Block]:
+    """Variables in the order of their declaration, with words of `least` bits that meet in one block."""
     leader = {variable.name: variable.name for variable in system.variables}
 
     def find(name: str) -> str:
@@ -102,7 +131,7 @@ def _blocks(system: System, terms: Sequence[Term]) -> list[Block]:
         symbol: variable.name
         for variable in system.variables
         for symbol in (variable.now, variable.next)
-        if width(variable) >= _WIDE and symbol is not None
+        if width(variable) >= least and symbol is not None
     }
     if source:
         for root in terms:
@@ -141,4 +170,14 @@ def _placed(blocks: list[Block], parts: list[Part], widths: dict[str, int]) -> l
         (rest, weight) for net, weight in weights.items() if len(rest := sorted(net.difference(hubs))) > 1
     ]
     others = [block for block in range(len(blocks)) if block not in hubs]
-    return [blocks[index] for index in (*hubs, *place(others, nets))]
+    placed = place(others, nets)
+    # Saturation closes a diagram from the bottom up, so of the two directions take the one that lets it.
+    height = {block: len(placed) - at for at, block in enumerate(placed)}
+    spans = [
+        heights
+        for names, _ in supports
+        if (heights := [height[b] for n in names if (b := number[n]) in height])
+    ]
+    if _CLEARLY * sum(len(placed) + 1 - min(span) for span in spans) < sum(map(max, spans)):
+        placed.reverse()
+    return [blocks[index] for index in (*hubs, *placed)]

@@ -1,6 +1,7 @@
 """Searches over a machine, forwards and backwards, and the paths that they give."""
 
 from collections.abc import Sequence
+from itertools import count
 
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.relation import Machine
@@ -8,6 +9,8 @@ from bmc.engines.budget import Budget
 from encoders.transition.system import Valuation
 
 _WANDERING_STEPS = 300
+_SHALLOW = 3
+"""A fixpoint of so few steps needs no shortcut."""
 
 
 class Rings:
@@ -20,6 +23,11 @@ class Rings:
         """Ring i holds the states whose distance from the start is i."""
         self.reached = start
         self.complete = False
+
+    @property
+    def size(self) -> int:
+        """Of the last ring, in nodes."""
+        return self.rings[-1].node_count()
 
     def grow(self, budget: Budget) -> bool:
         """Add a ring, or say that there is none left."""
@@ -51,7 +59,7 @@ class Rings:
     def finds(self, goal: Bdd, nodes: int, budget: Budget) -> bool:
         """Whether the search meets the goal before it ends, or grows past so many nodes."""
         met = (self.reached & goal).satisfiable()
-        while not met and self.rings[-1].node_count() <= nodes and self.grow(budget):
+        while not met and self.size <= nodes and self.grow(budget):
             met = (self.rings[-1] & goal).satisfiable()
         return met
 
@@ -100,7 +108,12 @@ def wander(machine: Machine, budget: Budget) -> Bdd:
 def leading_to(machine: Machine, goal: Bdd, steps: Bdd, budget: Budget) -> Bdd:
     """The states from which the given steps can lead into the goal: the least fixpoint E[steps U goal]."""
     reached = frontier = goal
-    while frontier.satisfiable():
-        frontier = machine.preimage(frontier, steps, budget) & ~reached
+    for depth in count():
+        if depth >= _SHALLOW and machine.shortcut and machine.is_of_states(steps):
+            more = machine.shortcut(reached, steps, budget)
+            frontier, reached = frontier | more & ~reached, more
+        if not (frontier := machine.preimage(frontier, steps, budget) & ~reached).satisfiable():
+            break
+        budget.progress("BDD fixpoint")
         reached |= frontier
     return reached

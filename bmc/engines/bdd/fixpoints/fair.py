@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bmc.engines.answer import Run
+from bmc.engines.bdd.fixpoints.search import Rings, leading_to, step
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.search import Rings, leading_to, step
 from bmc.engines.budget import Budget
 from encoders.transition.bitblast import fold
 from encoders.transition.system import Valuation

@@ -6,27 +6,22 @@ Each of them is hopeless on some systems that another does at once, so they take
 from collections.abc import Callable
 from typing import TypeVar
 
+from bmc.engines.bdd.fixpoints.saturation import Saturation
+from bmc.engines.bdd.fixpoints.search import Rings, step
 from bmc.engines.bdd.manager import Bdd
-from bmc.engines.bdd.relation import Machine
-from bmc.engines.bdd.saturation import Promise, Saturation
-from bmc.engines.bdd.search import Rings, step
+from bmc.engines.bdd.relation import CLUSTER_NODES, Machine
 from bmc.engines.budget import Budget
 from bmc.engines.schedule import Contender, take_turn
 from encoders.transition.system import Valuation
 
 T = TypeVar("T")
 
-_SATURATION_DELAY = 0.03
-_RIVAL_DELAY = 0.2
-"""Seconds for which a search that needs no reachable states waits; most models need no longer."""
-_RIVAL_SHARE = 0.3
-_SHARES = {
-    Promise.UNKNOWN: (1.0, 1.0),
-    Promise.NONE: (1.0, 0.0),
-    Promise.SOME: (1.0, 0.5),
-    Promise.GOOD: (0.2, 1.0),
-}
-"""Of the time, for the breadth-first search and for saturation."""
+_SHORT_SEARCH = 0.02
+"""Seconds for which the breadth-first search runs alone; most models need no longer."""
+_RIVAL_DELAY = 10 * _SHORT_SEARCH
+"""Seconds for which a search that needs no reachable states waits."""
+_TRAILING = 0.2
+"""The share of the time that a search gets while another does better."""
 
 
 class Reach:
@@ -38,8 +33,8 @@ class Reach:
         """All reachable states, once they are known."""
         self._rings = Rings(machine, machine.init)
         self._saturation = Saturation(machine)
-        self._forward = Contender(self._rings.grow)
-        self._saturating = Contender(self._saturation.grow, delay=_SATURATION_DELAY)
+        self._forward = Contender(self._deepen)
+        self._saturating = Contender(self._saturate, delay=_SHORT_SEARCH)
         self._backward: _Backward | None = None
         self._confined: Machine | None = None
 
@@ -62,7 +57,7 @@ class Reach:
         found: list[T] = []
         rival = Contender(
             lambda turn: found.append(work(self.machine, self.machine.states, turn)),
-            share=_RIVAL_SHARE,
+            share=_TRAILING,
             delay=self._later(),
         )
         while self.known is None and not found:
@@ -74,11 +69,28 @@ class Reach:
 
     def _advance(self, budget: Budget, *rivals: Contender) -> None:
         """Give one turn to a search for the reachable states, or to a rival way of answering."""
-        self._forward.share, self._saturating.share = _SHARES[self._saturation.promise]
         take_turn([self._forward, self._saturating, *rivals], budget)
         for search in (self._rings, self._saturation):
             if search.complete:
                 self.known = search.reached
+        if self.known is not None and self._saturation.has_events and self._saturation.explains:
+            self.machine.shortcut = self._saturation.leading_to
+
+    def _deepen(self, budget: Budget) -> None:
+        """A long search goes many steps between two looks at the goal, and overshoots it by little."""
+        for _ in range(1 + len(self._rings.rings) // 64):
+            self._rings.grow(budget)
+
+    def _saturate(self, budget: Budget) -> None:
+        """After each round, the search that has found more states gets most of the time."""
+        saturation, names = self._saturation, self.machine.names
+        saturation.grow(budget)
+        found, rival = (self.machine.space.count(each.reached, names) for each in (saturation, self._rings))
+        if not saturation.has_events:
+            self._saturating.share = 0.0
+        else:
+            self._forward.share = _TRAILING if found > rival else 1.0
+            self._saturating.share = 1.0 if found > rival or saturation.explains else _TRAILING
 
     def meets(self, goal: Bdd, budget: Budget) -> bool:
         """Whether some state of the goal is reachable."""
@@ -89,7 +101,9 @@ class Reach:
                 for search in (self._rings, self._saturation)
             ):
                 return True
-            self._advance(budget, backward.contender)
+            # An image cannot be interrupted, and one of unreachable states can be vast: keep to small sets.
+            small = backward.size <= max(CLUSTER_NODES, _TRAILING**2 * self._rings.size)
+            self._advance(budget, *([backward.contender] if small else []))
         return ((self.machine.init if self.known is None else self.known) & backward.reached).satisfiable()
 
     def path(self, goal: Bdd, budget: Budget) -> list[Valuation] | None:
@@ -100,7 +114,8 @@ class Reach:
         self._forward.share, backward.contender.delay = 1.0, self._forward.due + _RIVAL_DELAY
         while not (rings.reached & backward.reached).satisfiable():
             backward.within = self.known or backward.within
-            take_turn([self._forward, backward.contender], budget)
+            small = backward.size <= max(CLUSTER_NODES, rings.size)
+            take_turn([self._forward, backward.contender] if small else [self._forward], budget)
         # Each backward ring up to the first that the forward search meets is one step nearer to the goal.
         depth = next(i for i, ring in enumerate(backward.rings) if (ring & rings.reached).satisfiable())
         path = rings.path(backward.rings[depth], budget)
@@ -120,13 +135,16 @@ class _Backward:
         self._machine = machine
         self.rings = [goal]
         self.reached = goal
+        self.size = goal.node_count()
+        """Of the last ring."""
         self.within = machine.space.true
         """Holds every reachable state."""
         self.complete = not goal.satisfiable()
-        self.contender = Contender(self._grow, share=_RIVAL_SHARE, delay=delay)
+        self.contender = Contender(self._grow, share=_TRAILING, delay=delay)
 
     def _grow(self, budget: Budget) -> None:
         ring = self._machine.preimage(self.rings[-1] & self.within, self.within, budget) & ~self.reached
         self.rings.append(ring)
         self.reached |= ring
+        self.size = ring.node_count()
         self.complete = not ring.satisfiable()

@@ -3,12 +3,12 @@
 An event is the part of the relation that changes only a few given variables. Each node of the diagram is
 closed under the events below it before those above fire, which avoids the huge rings that a breadth-first
 search meets in a loosely coupled system. Events only speed the search up: it ends when a full image adds
-nothing, so the result is exact for any system.
+nothing, so the result is exact for any system. The same events then speed up searches backwards.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
 from typing import cast
 
@@ -18,15 +18,8 @@ from bmc.engines.budget import Budget
 
 _MAX_EVENT_NODES = 10_000
 _MAX_MISSES = 3
-
-
-class Promise(Enum):
-    """How many of the system's steps the events seem to explain."""
-
-    UNKNOWN = auto()
-    NONE = auto()
-    SOME = auto()
-    GOOD = auto()
+_EVENTS_A_VARIABLE = 4
+"""Components that move together have exponentially many events, which are not worth learning."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +34,9 @@ class _Event:
     def image(self, states: Bdd) -> Bdd:
         return and_exists(and_exists(states, self.relation, self.changed), self.same, self.changed_next)
 
+    def preimage(self, states: Bdd) -> Bdd:
+        return and_exists(and_exists(states, self.same, self.changed), self.relation, self.changed_next)
+
     def top(self) -> int:
         return min(self.relation.node_level() or 0, self.changed.node_level() or 0)
 
@@ -54,25 +50,36 @@ class Saturation:
         self.complete = False
         self._events: dict[frozenset[str], _Event] = {}
         self._tried: set[frozenset[str]] = set()
-        self._closed: dict[tuple[Bdd, int], Bdd] = {}
+        self._closed: dict[tuple[Bdd, Bdd, int, bool], Bdd] = {}
         self._saturated = False
-        self.promise = Promise.UNKNOWN
+        self.explains = True
+        """Whether the events accounted for all that the last full step added."""
+
+    @property
+    def has_events(self) -> bool:
+        return bool(self._events)
 
     def grow(self, budget: Budget) -> bool:
         """Close under the known events and take one full step; or say that there is nothing new."""
         if not self._saturated:
-            self.reached |= self._saturate(self.reached & self._settled, budget)
+            self.reached |= self._saturate(self.reached & self._settled, self._space.true, False, budget)
             self._saturated = True
         new = self._machine.image(self.reached, budget) & ~self.reached
         if new.satisfiable():
-            explained = self._learn(new, budget)
-            self.promise = Promise.NONE if not self._events else Promise.GOOD if explained else Promise.SOME
+            self.explains = self._learn(new, budget)
             self.reached |= new
             self._saturated = False
         else:
             self.complete = True
             self._closed = {}
         return not self.complete
+
+    def leading_to(self, goal: Bdd, within: Bdd, budget: Budget) -> Bdd:
+        """The goal, and those states of a set from which events lead to it within the set."""
+        states = self._machine.states & self._settled
+        found = goal | self._saturate(goal & states, (goal | within) & states, True, budget)
+        self._closed = {}
+        return found
 
     @cached_property
     def _settled(self) -> Bdd:
@@ -99,8 +106,6 @@ class Saturation:
     def _learn(self, new: Bdd, budget: Budget) -> bool:
         """Find events that lead to the new states, until several tries fail. Says whether none did."""
         machine, misses, first = self._machine, 0, not self._events
-        for known in self._events.values():
-            new &= ~known.image(self.reached)
         near = machine.pick(self.reached)
         while new.satisfiable() and misses < _MAX_MISSES:
             budget.check()
@@ -125,9 +130,11 @@ class Saturation:
             self._add(frozenset([name]))
 
     def _add(self, names: frozenset[str]) -> _Event | None:
-        """The event that changes some of these variables and no other, if there is one and it is local."""
+        """The event that changes some of these variables and no other, if there is one and it is small."""
         space = self._space
         if names in self._tried or 2 * len(names) > len(self._machine.names):
+            return None
+        if len(self._tried) > (1 + _EVENTS_A_VARIABLE) * len(self._machine.names):
             return None
         self._tried.add(names)
         same = space.same(names)
@@ -141,47 +148,45 @@ class Saturation:
                 if not relation.satisfiable() or relation.node_count() > _MAX_EVENT_NODES:
                     return None
         relation = relation.exists(space.cube(self._machine.inputs))
-        if not relation.satisfiable() or 2 * len(_support(relation)) > len(space.bits(self._machine.names)):
+        if not relation.satisfiable() or relation.node_count() > _MAX_EVENT_NODES:
             return None
         self._events = {known: event for known, event in self._events.items() if not known < names}
         self._events[names] = _Event(relation, space.cube(names), space.cube((), names), same)
         self._closed = {}
         return self._events[names]
 
-    def _saturate(self, states: Bdd, budget: Budget) -> Bdd:
-        by_top: dict[int, list[_Event]] = defaultdict(list)
+    def _saturate(self, states: Bdd, within: Bdd, backward: bool, budget: Budget) -> Bdd:
+        """Close some states of a set under the events, without leaving it (after Zhao and Ciardo)."""
+        by_top: dict[int, list[Callable[[Bdd], Bdd]]] = defaultdict(list)
         for event in self._events.values():
-            by_top[event.top()].append(event)
+            by_top[event.top()].append(event.preimage if backward else event.image)
         tops, closed, manager = sorted(by_top), self._closed, self._space.manager
-        relations = [event.relation for event in self._events.values()]
+        bottom, false = manager.num_vars(), self._space.false
 
-        def close(node: Bdd, first: int) -> Bdd:
-            """Close a set under the events from `tops[first]` down."""
-            if first == len(tops) or (level := node.node_level()) is None:
+        def halves(node: Bdd, level: int) -> tuple[Bdd, Bdd]:
+            return cast(tuple[Bdd, Bdd], node.cofactors()) if node.node_level() == level else (node, node)
+
+        def close(node: Bdd, room: Bdd, first: int) -> Bdd:
+            """Under the events from `tops[first]` down."""
+            if first == len(tops) or node in (false, room):
                 return node
-            if (result := closed.get((node, first))) is not None:
+            if (result := closed.get((node, room, first, backward))) is not None:
                 return result
+            level = min(bottom if (own := each.node_level()) is None else own for each in (node, room))
             if level < tops[first]:
-                high, low = cast(tuple[Bdd, Bdd], node.cofactors())
-                result = manager.var(manager.level_to_var(level)).ite(close(high, first), close(low, first))
+                (high, low), (high_room, low_room) = halves(node, level), halves(room, level)
+                test = manager.var(manager.level_to_var(level))
+                result = test.ite(close(high, high_room, first), close(low, low_room, first))
             else:
-                budget.check()
-                self._space.tidy(node, *relations)
                 result, before = node, None
-                while (result := close(result, first + 1)) != before:
+                while (result := close(result, room, first + 1)) != before:
                     before = result
-                    for event in by_top[tops[first]]:
-                        result |= event.image(result)
-            closed[node, first] = closed[result, first] = result
+                    budget.check()
+                    budget.progress("BDD saturation")
+                    for fire in by_top[tops[first]]:
+                        result |= fire(result) & room
+                        self._space.tidy()
+            closed[node, room, first, backward] = closed[result, room, first, backward] = result
             return result
 
-        return close(states, 0)
-
-
-def _support(root: Bdd) -> set[int]:
-    seen, stack = {root}, [root]
-    while stack:
-        fresh = set(stack.pop().cofactors() or ()) - seen
-        seen |= fresh
-        stack += fresh
-    return {number for node in seen if (number := node.node_var()) is not None}
+        return close(states, within, 0)

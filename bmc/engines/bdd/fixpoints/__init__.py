@@ -1,0 +1,1 @@
+"""Searches over a machine that know no logic: for its reachable states, for paths, and for fair cycles."""
