@@ -16,11 +16,11 @@ from benchmarks.measure import CORPUS, bmc, measure, print_table, read_table
 from bmc.engines.budget import Budget
 from bmc.source import Inputs, Source
 from bmc.stochastic.check import sampler_from
+from bmc.stochastic.kernel.native import CompiledModel
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.read import read
 from bmc.stochastic.sampling import batches
 from bmc.stochastic.sampling.decide import decide
-from bmc.stochastic.sampling.kernel.native import CompiledModel
 from bmc.stochastic.sampling.sampler import Sampler
 
 TMR = Path(__file__).parents[1] / "examples" / "tmr.sm"

@@ -59,6 +59,8 @@ class Action:
     name: str
     parties: tuple[Party, ...]
     """The party with the most branches comes first."""
+    label: str | None = None
+    """What a reward structure calls it."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class TimedEvent:
     enabled: Expr
     delay: Delay
     updates: tuple[Update, ...]
+    label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,15 @@ class Requirement:
     place: Place
 
 
+@dataclass(frozen=True)
+class InitialStates:
+    """An `init` block that may allow more than one state."""
+
+    condition: Expr
+    ranges: Sequence[tuple[int, int]]
+    """For each variable, the least and greatest value that it might start with."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     type: ModelType
@@ -103,12 +115,18 @@ class Model:
     moving: Expr
     """Some transition changes the state. Otherwise the state lasts for ever, and the path ends."""
     place: Place
+    several: InitialStates | None = None
+    """If so, `initial` is the first of them."""
 
     @property
     def size(self) -> int:
         """What one step costs, counted in branches."""
         branches = sum(len(party) for action in self.actions for party in action.parties)
         return 8 + 4 * len(self.timed) + branches
+
+    def row(self, state: State) -> dict[str, str]:
+        """As a step of a trace."""
+        return {variable.name: str(value) for variable, value in zip(self.variables, state, strict=True)}
 
     def describe(self, state: State) -> str:
         return ", ".join(

@@ -37,6 +37,15 @@ class StochasticOptions(CommonOptions):
             most=0.5,
         ),
     )
+    relative_error: float | None = field(
+        default=None,
+        metadata=about(
+            "Sample until an interval is within this share of its estimate; a rare event by splitting.",
+            metavar="SHARE",
+            least=1e-9,
+            most=0.9,
+        ),
+    )
     seed: int = field(
         default=0, metadata=about("One seed gives one answer, for any --jobs.", metavar="N", least=0)
     )

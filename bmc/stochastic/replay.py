@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from bmc.errors import ReplayMismatch
 from bmc.result import Replay, Result, Verdict
-from bmc.stochastic.model import TIME_TOLERANCE, Action, Model, ModelType
+from bmc.stochastic.model import TIME_TOLERANCE, Model, ModelType
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.read import Study
 from bmc.stochastic.semantics.evaluator import Moment, Vector
@@ -18,7 +18,6 @@ from bmc.stochastic.semantics.expression import Valuation
 from bmc.stochastic.semantics.formula import (
     VERDICTS,
     Formula,
-    Path,
     Property,
     Stay,
     operators,
@@ -40,13 +39,17 @@ def replay(study: Study, options: StochasticOptions, result: Result, edited: boo
 
 
 def _replay(model: Model, property: Property, result: Result, edited: bool) -> Replay:
+    if result.evidence.get("exact") and "path" not in result.evidence:
+        return Replay(None, "the verdict rests on all the states of the chain: `bmc check` computes it again")
     answers = _answers(model, property, result)
     if not answers:
         return Replay(True, "the initial state settles the property")
+    if "path" not in result.evidence and not result.traces:
+        return Replay(None, "no one path shows this verdict: `bmc check` samples it again")
     claim, (trace,) = result.evidence["path"], result.traces
     if claim["operator"] not in answers:
         raise ReplayMismatch("the path belongs to no test that the verdict rests on")
-    path, states = property.paths[claim["operator"]], _states(model, trace.steps, edited)
+    path, states = property.path(claim["operator"]), _states(model, trace.steps, edited)
     nested = {(states[each["step"]], each["operator"]): each["answer"] for each in claim["nested"]}
 
     def holds(formula: Formula, state: Vector) -> bool | None:
@@ -56,7 +59,9 @@ def _replay(model: Model, property: Property, result: Result, edited: bool) -> R
     # An edited model may settle the formula sooner, and then the rest of the path does not matter.
     found = outcome(path, stays if edited else list(stays), holds)
     if found is None and claim["satisfied"] is None:
-        return Replay(None, "the model can run this path, but it was too long to save to its end")
+        return Replay(
+            None, "the model can run this path, but it does not settle the formula as far as it was saved"
+        )
     if found is None:
         raise ReplayMismatch(f"the path does not settle {path.text}")
     does = f"{'satisfies' if found else 'does not satisfy'} {path.text}"
@@ -71,8 +76,11 @@ def _replay(model: Model, property: Property, result: Result, edited: bool) -> R
 def _answers(model: Model, property: Property, result: Result) -> dict[int, bool | None]:
     """By operator, the outcome that a sample path must have to go with the verdict."""
     answers: dict[int, bool | None]
-    if isinstance(property.formula, Path):
-        implied, answers = Verdict.MEASURED, {len(property.paths) - 1: result.evidence["path"]["satisfied"]}
+    if property.formula is None:
+        implied, answers = (
+            Verdict.MEASURED,
+            {len(property.quantities) - 1: result.evidence["path"]["satisfied"]},
+        )
     else:
         recorded = {test["operator"]: test["answer"] for test in result.evidence.get("tests", ())}
         answers = {n: recorded[n] for each in operators(property.formula) if (n := each.number) in recorded}
@@ -126,7 +134,7 @@ def _stays(
         if name in ready:
             possible = any(moment.after(each.updates) == target for each in model.timed if each.name == name)
         else:
-            possible = any(_leads(each, moment, state, target) for each in model.actions if each.name == name)
+            possible = any(moment.leads(each, target) for each in model.actions if each.name == name)
         if not possible:
             raise ReplayMismatch(
                 f"the model has no transition `{name}` from step {index} to step {index + 1}"
@@ -146,20 +154,3 @@ def _ready(model: Model, enabled_since: Mapping[str, float], time: float) -> set
             if age >= low - slack:
                 ready.add(event.name)
     return ready
-
-
-def _leads(action: Action, moment: Moment, state: Vector, target: Vector) -> bool:
-    """Parties write different variables, so each can be matched alone."""
-    if not all(moment.active(party) for party in action.parties):
-        return False
-    unexplained = {index for index, value in enumerate(state) if value != target[index]}
-    for party in action.parties:
-        own = {update.variable for branch in party for update in branch.updates}
-        for branch in moment.active(party):
-            written = {update.variable: moment.values.of(update.value) for update in branch.updates}
-            if all(written.get(index, state[index]) == target[index] for index in own):
-                break
-        else:
-            return False
-        unexplained -= own
-    return not unexplained

@@ -15,15 +15,16 @@ from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.processes.workers import stop_idle
 from bmc.result import Result
-from bmc.stochastic.language.properties import choose, read_property
+from bmc.stochastic.language.properties import read_property
+from bmc.stochastic.language.property_file import choose
 from bmc.stochastic.language.scope import Names
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.sampling.decide import decide
 from bmc.stochastic.sampling.sample_path import Unrepeatable
-from bmc.stochastic.sampling.sampler import Sampler
+from bmc.stochastic.sampling.sampler import Sampler, why_not_sampled
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Sort, State
-from bmc.stochastic.semantics.formula import Formula, Path, Stay, outcome
+from bmc.stochastic.semantics.formula import Formula, Path, Reward, Stay, outcome
 from bmc.stochastic.semantics.streams import stream_of
 from bmc.stochastic.semantics.system import CODES, MEASURED_PATHS, Batch
 
@@ -53,6 +54,7 @@ def check_simulator(
     alpha: float = StochasticOptions.alpha,
     beta: float = StochasticOptions.beta,
     delta: float | None = None,
+    relative_error: float | None = None,
     seed: int = StochasticOptions.seed,
     max_steps: int = StochasticOptions.max_steps,
     timeout: float = StochasticOptions.timeout,
@@ -69,6 +71,7 @@ def check_simulator(
         alpha=alpha,
         beta=beta,
         delta=delta,
+        relative_error=relative_error,
         seed=seed,
         max_steps=max_steps,
         timeout=timeout,
@@ -99,7 +102,10 @@ def _sampler(simulator: Simulator[S], options: StochasticOptions, text: str) -> 
         else:
             names.variables[name] = ex.variable(index, Sort.REAL, ex.ANYTHING)
     (entry,) = choose([text], [], names)
-    sampler = Sampler(system, read_property(entry, names, discrete=False, markovian=True), options)
+    property = read_property(entry, names, discrete=False, markovian=True)
+    if obstacle := why_not_sampled(property):
+        raise InputError(f"{text}: {obstacle}, which a simulator cannot give")
+    sampler = Sampler(system, property, options)
     state = system.initial.state
     if sampler.nested and state is not None and type(state).__hash__ in (None, object.__hash__):
         raise InputError(
@@ -156,16 +162,20 @@ class _Simulated(Generic[S]):
             seen = self._seen(move[1])
         yield Stay(seen, now, math.inf)
 
+    def known_caught(self, path: Path, state: _Seen[S]) -> bool:
+        return False
+
     def sample(
         self,
-        path: Path,
+        measured: Path | Reward,
         start: _Seen[S],
         key: int,
         numbers: range,
         holds: Callable[[Formula, _Seen[S]], bool | None],
         budget: Budget,
     ) -> Batch:
-        outcomes = bytearray()
+        assert isinstance(measured, Path), "a simulator has no rewards"
+        path, outcomes = measured, bytearray()
         lengths: list[int] = []
         limit = None if path.window.closes < math.inf else self._max_steps + 1
 

@@ -1,5 +1,6 @@
 """Checks in the test's own process, which is far cheaper than the command."""
 
+from fractions import Fraction
 from pathlib import Path
 
 from bmc.engines.budget import Budget
@@ -23,7 +24,11 @@ def study_of(text, properties=(), spec=None, **keywords):
 def check_all(text, properties=(), seconds=200, **keywords):
     """Every result is replayed, as the runner would."""
     study, options = study_of(text, properties, **keywords)
-    results = [task.attempts[0].run(Budget(seconds)) for task in plan(study, options).tasks]
+    tasks = plan(study, options).tasks
+    for task in tasks:
+        if task.refusal:
+            raise task.refusal
+    results = [task.attempts[0].run(Budget(seconds)) for task in tasks]
     for result in results:
         if result.has_evidence():
             replayed = replay(study, options, result, False)
@@ -36,8 +41,19 @@ def check(text, property, **keywords):
     return result
 
 
-def assert_probability(text, path, exact, **keywords):
-    result = check(text, f"P=? [ {path} ]", **{"alpha": 1e-6, "delta": 0.01, **keywords})
+def sample(text, property, **keywords):
+    return check(text, property, engine="sampling", **keywords)
+
+
+def assert_encloses(result, value, slack=0):
     assert result.verdict == "measured", result.summary
-    assert float(result.values["low"]) - 1e-9 <= exact <= float(result.values["high"]) + 1e-9, (text, path)
-    return result
+    low, high = (Fraction(result.values[end]) for end in ("low", "high"))
+    assert low - slack <= value <= high + slack, (result.property, float(value), result.summary)
+
+
+def assert_probability(text, path, exact, **keywords):
+    """By sampling, and by whichever engine is the default."""
+    property = f"P=? [ {path} ]"
+    assert_encloses(sample(text, property, **{"alpha": 1e-6, "delta": 0.01, **keywords}), exact, 1e-9)
+    if not text.startswith("gsmp") and "\ngsmp" not in text:
+        assert_encloses(check(text, property, alpha=1e-6), exact, 1e-9)

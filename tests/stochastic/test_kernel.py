@@ -8,7 +8,7 @@ import llvmlite.binding as llvm
 import pytest
 
 from bmc.engines.budget import Budget, OutOfTime
-from bmc.stochastic.sampling.kernel import native
+from bmc.stochastic.kernel import jit, native
 from bmc.stochastic.semantics.expression import Valuation
 from bmc.stochastic.semantics.formula import outcome
 from bmc.stochastic.semantics.system import CODES
@@ -18,7 +18,7 @@ from tests.stochastic.support import PUMP, TMR, check, study_of
 
 def compiled(text, path):
     study, _ = study_of(text, [f"P=? [ {path} ]"])
-    return native.CompiledModel(study.model, 1000), study.properties[0].formula
+    return native.CompiledModel(study.model, 1000), study.properties[0].path(0)
 
 
 def sample(system, path, numbers, budget=None):
@@ -60,9 +60,11 @@ def random_number(rng, depth):
     if not depth:
         return rng.choice(["x", "y", "x", "0", "3", "2000000000", "0.5"])
     a, b = random_number(rng, depth - 1), random_number(rng, rng.randrange(depth))
-    forms = [f"({a}{op}{b})" for op in "+-*/"] + [f"{name}({a},{b})" for name in ("min", "max", "pow", "log")]
+    divisor = f"({b}>=1 ? floor({b}) : 7)"
+    forms = [f"({a}{op}{b})" for op in "+-*/"] + [f"{name}({a},{b})" for name in ("min", "max", "log")]
+    forms += [f"pow({a}/1,{b})", f"pow({a},{divisor})"]
     forms += [f"{name}({a})" for name in ("floor", "ceil", "round", "-")]
-    return rng.choice([*forms, f"mod(floor({a}),floor({b}))", f"({a}<{b} ? {b} : x)"])
+    return rng.choice([*forms, f"mod(floor({a}),{divisor})", f"({a}<{b} ? {b} : x)"])
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -108,8 +110,8 @@ def test_outcomes_do_not_depend_on_how_paths_are_batched():
 @pytest.mark.parametrize("optimised", [True, False])
 def test_outcomes_do_not_depend_on_the_processor(monkeypatch, optimised):
     expected = sample(*compiled(PUMP, 'F<=300 "broken"'), range(20_000)).outcomes
-    monkeypatch.setattr(native, "compile_loop", native.compile_loop.__wrapped__)
-    monkeypatch.setattr(native, "_LINES_TO_OPTIMISE", math.inf if optimised else 0)
+    monkeypatch.setattr(native, "compiled", jit.compiled.__wrapped__)
+    monkeypatch.setattr(jit, "_LINES_TO_OPTIMISE", math.inf if optimised else 0)
     monkeypatch.setattr(llvm, "get_host_cpu_name", str)
     monkeypatch.setattr(llvm, "get_host_cpu_features", llvm.FeatureMap)
     assert sample(*compiled(PUMP, 'F<=300 "broken"'), range(20_000)).outcomes == expected

@@ -9,7 +9,7 @@ from benchmarks.stochastic import EDGE_CASES, wrong_verdicts
 from bmc.errors import InputError
 from bmc.processes.workers import stop_idle
 from bmc.stochastic.sampling import batches
-from tests.stochastic.support import TMR, check
+from tests.stochastic.support import TMR, sample
 
 DRAW = batches._draw
 
@@ -27,7 +27,9 @@ def spread_at_once(monkeypatch):
 )
 def test_results_are_equal_for_any_number_of_jobs(property):
     assert (
-        check(TMR, property, jobs=3, seed=5) == check(TMR, property, seed=5) != check(TMR, property, seed=6)
+        sample(TMR, property, jobs=3, seed=5)
+        == sample(TMR, property, seed=5)
+        != sample(TMR, property, seed=6)
     )
 
 
@@ -43,13 +45,13 @@ def draw_or_die(job, budget):
 
 def test_a_batch_lost_with_its_worker_is_run_again(monkeypatch):
     monkeypatch.setattr(batches, "_draw", draw_or_die)
-    assert check(TMR, "P=? [ F<=120 down ]", jobs=2) == check(TMR, "P=? [ F<=120 down ]")
+    assert sample(TMR, "P=? [ F<=120 down ]", jobs=2) == sample(TMR, "P=? [ F<=120 down ]")
 
 
 def test_an_easy_test_starts_no_worker(monkeypatch):
     monkeypatch.undo()
     monkeypatch.setattr(batches, "executor", lambda *_: pytest.fail("workers were started"))
-    assert check(TMR, "P>=0.1 [ up U<=120 down ]", jobs=4).verdict == "holds"
+    assert sample(TMR, "P>=0.1 [ up U<=120 down ]", jobs=4).verdict == "holds"
 
 
 RARE_FAULT = "dtmc module m x : [0..1]; [] x=0 -> 0.9995 : (x'=1) + 0.0005 : (x'=2); endmodule"
@@ -57,6 +59,6 @@ RARE_FAULT = "dtmc module m x : [0..1]; [] x=0 -> 0.9995 : (x'=1) + 0.0005 : (x'
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_fault_counts_only_if_the_test_reaches_its_path(jobs):
-    assert check(RARE_FAULT, "P>=0.5 [ X x=1 ]", jobs=jobs).verdict == "holds"
+    assert sample(RARE_FAULT, "P>=0.5 [ X x=1 ]", jobs=jobs).verdict == "holds"
     with pytest.raises(InputError, match="x'=2 is outside the range"):
-        check(RARE_FAULT, "P=? [ X x=1 ]", jobs=jobs)
+        sample(RARE_FAULT, "P=? [ X x=1 ]", jobs=jobs)

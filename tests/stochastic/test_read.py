@@ -50,8 +50,9 @@ def test_a_property_file():
     """
     results = check_all(TMR, ["safe", "again", "P>=0.5 [ F<=T few ]"], spec=spec, settings={"T": 5})
     assert [result.verdict for result in results] == ["holds", "violated", "violated"]
-    with pytest.raises(InputError, match=r"spec.csl:7:13: the reward operator R is not supported"):
-        study_of(TMR, spec=spec, settings={"T": 5})
+    study, _ = study_of(TMR, spec=spec, settings={"T": 5})
+    ((position, name, error),) = study.refused
+    assert (len(study.properties), position, name, error.line) == (3, 3, "cost", 7)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,23 @@ def test_a_property_file():
         (module("", "nondeterministic"), "1:1: MDP models are not supported"),
         (module("invariant x<1 endinvariant", "pta"), "1:1: PTA models are not supported"),
         (module("", "// dtmc"), "1:1: no `dtmc`, `ctmc` or `gsmp` here; a model with no type is an MDP"),
-        (module("") + "init x<2 endinit", "6:1: several initial states are not supported"),
+        (module("[] x=2^3^2 -> true;"), "4:9: a chain of ^ is ambiguous"),
+        (module("y : [0..mod(3, 0)];"), "4:9: the divisor of mod is not positive"),
+        (module("y : [0..2^-1];"), "4:10: a power of integers has a negative exponent"),
+        *(
+            (
+                module("")
+                + f"module n endmodule module o endmodule\nsystem m {first} n {second} o endsystem",
+                "7:",
+            )
+            for first, second in [
+                ("||", "|||"),
+                ("|||", "||"),
+                ("|||", "|[a]|"),
+                ("|[a]|", "||"),
+                ("|[a]|", "|[b]|"),
+            ]
+        ),
         (module("") + "init x>2 endinit", "6:1: no state satisfies"),
         (module("[] z=0 -> true;"), "4:4: z is not declared"),
         (module("[] x -> true;"), "4:4: this is an integer, where true or false is needed"),
@@ -77,7 +94,7 @@ def test_a_property_file():
         (module("x : bool;"), "4:1: x is declared twice"),
         (module("y : [1..0];"), "4:1: the range [1..0] of y is empty"),
         (module("y : [0..1] init 2;"), "4:1: y starts at 2"),
-        (module("y : [0..9^9^9];"), "4:1: the range of y goes beyond the limit"),
+        (module("y : [0..9^99];"), "4:1: the range of y goes beyond the limit"),
         (module("y : [0..x];"), "4:9: x is a variable, where a constant is needed"),
         (module("[] true -> 1e999999999 : true;"), "4:12: this number is too large"),
         (module("[] true -> @W(1, 2) : true;"), "4:12: a CTMC cannot have the delay @W"),
@@ -108,13 +125,17 @@ def test_bad_models(model, message):
 @pytest.mark.parametrize(
     ("model", "property", "message"),
     [
-        (TMR, "S>0.5 [ up ]", "the steady-state operator S"),
-        (TMR, "Pmax=? [ F up ]", "Pmin or Pmax"),
+        (TMR, 'R{"downtme"}=? [ S ]', 'did you mean "downtime"'),
+        (TMR, "R{9}=? [ S ]", "numbered from 1 to 2"),
+        (module(""), "R=? [ S ]", "no `rewards` block"),
+        (module("") + "rewards [go] true : 1; endrewards", "R=? [ S ]", "the model has no action go"),
+        (TMR, "filter(argmin, P=? [ X up ])", "the filter argmin is not supported"),
+        (TMR, "filter(max, up)", "this is true or false, where a number is needed"),
         (TMR, "E [ up U down ]", "the path quantifier E"),
         (TMR, "P>0.5 [ G (down => F<=3 up) ]", "(LTL) is not supported"),
         (TMR, "P>0.5 [ (F<=3 down) & (G up) ]", "(LTL) is not supported"),
-        (TMR, "P>0.5 [ F P=? [ X up ] ]", "P=? must be the whole property"),
-        (TMR, "P=? [ F up {down}{max} ]", "filters are not supported"),
+        (TMR, "P>0.5 [ F P=? [ X up ] ]", "this is a number, where true or false is needed"),
+        (TMR, "P=? [ F up {down}{most} ]", "min or max is needed"),
         (TMR, "P>1.5 [ F up ]", "between 0 and 1"),
         (TMR, "P>0.5 [ F[2,1] up ]", "no time is within"),
         (TMR, "recovers", "no property named recovers"),
@@ -139,15 +160,27 @@ def test_options_that_do_not_apply(keywords):
         (module("[] true -> (x'=x+1);"), "4:13: x'=3 is outside the range [0..2] in the state x=2"),
         (module("[] true -> (x'=floor(1/x));"), "4:13: x'=inf is outside the range [0..2] in the state x=0"),
         (module("[] x<2 -> 0.5-x : (x'=x+1);"), "4:11: this rate is -0.5, which is negative or not finite,"),
+        (module("[] mod(1, 1-x)=0 -> (x'=1);"), "4:4: the divisor of mod is not positive in the state x=1"),
+        (module("[] true -> (x'=mod(1, x-1));"), "4:16: the divisor of mod is not positive in the state x=0"),
         (module("[] x<2 -> x/x : (x'=x+1);"), "4:11: this rate is nan"),
         (module("[] x<2 -> 1e308 : (x'=1) + 1e308 : (x'=2);"), "1:1: the sum of the rates overflows"),
         (module("[] true -> 1/(x+1) : (x'=1);", "dtmc"), "4:1: the probabilities of this command sum to 0.5"),
     ],
 )
 @pytest.mark.parametrize("property", ["P=? [ F<=9 false ]", "P>0.5 [ F<=0 P>0.5 [ F<=9 false ] ]"])
-def test_faults_found_while_sampling(model, message, property):
+@pytest.mark.parametrize("engine", ["exact", "sampling"])
+def test_faults_found_in_a_state(model, message, property, engine):
     with pytest.raises(InputError, match=re.escape(f"model.sm:{message}")):
-        check(model, property)
+        check(model, property, engine=engine)
+
+
+@pytest.mark.parametrize("engine", ["exact", "sampling"])
+def test_mod_is_an_error_only_where_it_is_evaluated(engine):
+    model = "const N = 0; " + module("[] x<2 & (x=0 | mod(2, x)=0) -> (N>0 ? mod(x, N) : 1) : (x'=x+1);")
+    assert check(model, "P>0.5 [ F x>0 & mod(3, x)=1 ]", engine=engine).verdict == "holds"
+    for property in ("P>0.5 [ F<=1 mod(3, x)=7 ]", "mod(3, x)!=7", "P>0.5 [ X P>0.5 [ F mod(3, 1-x)=7 ] ]"):
+        with pytest.raises(InputError, match="the divisor of mod is not positive"):
+            check(model, property, engine=engine)
 
 
 def test_the_rate_of_a_command_that_cannot_fire_does_not_matter():

@@ -9,7 +9,7 @@ import pytest
 from bmc.errors import InputError
 from bmc.result import Verdict
 from bmc.stochastic.replay import replay
-from tests.stochastic.support import EXAMPLES, PUMP, TMR, check, study_of
+from tests.stochastic.support import EXAMPLES, PUMP, TMR, sample, study_of
 
 PROPERTY = "P<0.1 [ up U<=120 working=1 ]"
 
@@ -20,7 +20,7 @@ def replayed(result, model=TMR, edited=False):
 
 @pytest.fixture(scope="module")
 def violation():
-    result = check(TMR, PROPERTY)
+    result = sample(TMR, PROPERTY)
     assert result.verdict == "violated" and replayed(result)
     assert [step["working"] for step in result.traces[0].steps] == ["3", "2", "1"]
     return result
@@ -51,7 +51,7 @@ def test_tampered_evidence(violation, tamper):
 
 def test_a_tampered_verdict(violation):
     assert replayed(replace(violation, verdict=Verdict.HOLDS)) is False
-    assert replayed(replace(check(TMR, "up"), verdict=Verdict.VIOLATED)) is False
+    assert replayed(replace(sample(TMR, "up"), verdict=Verdict.VIOLATED)) is False
 
 
 def test_an_edited_model(violation):
@@ -62,25 +62,25 @@ def test_an_edited_model(violation):
 
 
 def test_repair_after_the_failure_does_not_excuse_it():
-    result = check(PUMP, 'P<0.1 [ F<=365 "broken" ]')
+    result = sample(PUMP, 'P<0.1 [ F<=365 "broken" ]')
     assert replayed(result, PUMP.replace("endmodule", "[] mode=2 -> 1 : (mode'=0); endmodule"), edited=True)
 
 
 @pytest.mark.parametrize("time", ["39", "41"])
 def test_a_clock_must_fire_within_its_delay(time):
-    result = check(PUMP, "P<0.1 [ F<=50 mode=1 ]")
+    result = sample(PUMP, "P<0.1 [ F<=50 mode=1 ]")
     result.traces[0].steps[1]["time"] = time
     assert replayed(result, PUMP) is False
 
 
 def test_a_very_long_path_is_cut_and_says_so():
-    result = check(TMR, "P>=0.5 [ G<=100000 true ]")
+    result = sample(TMR, "P>=0.5 [ G<=100000 true ]")
     assert "the first" in result.traces[0].note and replayed(result) is None
 
 
 def test_variables_may_be_named_time_and_event():
     model = "ctmc module m time : [0..1]; event : bool; [] time=0 -> 1 : (time'=1); endmodule"
-    assert list(check(model, "P<0.1 [ F time=1 ]").traces[0].steps[1]) == [
+    assert list(sample(model, "P<0.1 [ F time=1 ]").traces[0].steps[1]) == [
         "(time)",
         "(event)",
         "time",
@@ -89,7 +89,7 @@ def test_variables_may_be_named_time_and_event():
 
 
 def test_the_command_line_from_check_to_replay(cli, tmp_path):
-    checked = cli("check", EXAMPLES / "tmr.sm", "--property", PROPERTY, "--json")
+    checked = cli("check", EXAMPLES / "tmr.sm", "--property", PROPERTY, "--engine", "sampling", "--json")
     (result,) = checked.results
     assert (checked.status, result["verdict"], result["scope"]) == (1, "violated", "statistical")
     (saved,) = (tmp_path / "bmc-out").glob("*.json")

@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 from benchmarks.stochastic import ALPHA, BETA, EDGE_CASES, wrong_verdicts
-from bmc.stochastic.sampling.sprt import Wald, indifference, interval, samples_for
-from tests.stochastic.support import TMR, check
+from bmc.stochastic.sampling.confidence import binomial_interval, samples_for
+from bmc.stochastic.sampling.sprt import Wald, indifference
+from tests.stochastic.support import TMR, sample
 
 
 @pytest.mark.parametrize("case", EDGE_CASES, ids=lambda case: case.title)
@@ -40,16 +41,16 @@ def test_leaping_stops_where_single_steps_would(seed):
 @pytest.mark.parametrize("chance", [0.001, 0.1, 0.5, 0.93])
 def test_intervals_are_narrow_and_seldom_miss(chance):
     samples = samples_for(0.1, 0.05)
-    intervals = [interval(satisfied, samples, 0.1) for satisfied in range(samples + 1)]
+    intervals = [binomial_interval(satisfied, samples, 0.05) for satisfied in range(samples + 1)]
     missing = [count for count, (low, high) in enumerate(intervals) if not low <= chance <= high]
-    assert stats.binom.pmf(missing, samples, chance).sum() <= 0.1
+    assert stats.binom.pmf(missing, samples, chance).sum() <= 0.05
     assert max(high - low for low, high in intervals) <= 2 * 0.05
 
 
 def test_the_default_region_suits_a_small_threshold():
     model = "dtmc module m x : [0..2]; [] x=0 -> 0.0005 : (x'=1) + 0.9995 : (x'=2); endmodule"
-    assert check(model, "P<=0.0001 [ X x=1 ]").verdict == "violated"
-    assert check(model, "P<=0.001 [ X x=1 ]").verdict == "holds"
+    assert sample(model, "P<=0.0001 [ X x=1 ]").verdict == "violated"
+    assert sample(model, "P<=0.001 [ X x=1 ]").verdict == "holds"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_the_default_region_suits_a_small_threshold():
     ],
 )
 def test_what_needs_no_sampling_gets_none(property, verdict):
-    result = check(TMR, property)
+    result = sample(TMR, property)
     assert (result.verdict, result.scope, result.values) == (verdict, "unbounded", {})
 
 
@@ -74,11 +75,11 @@ YES, NO = "P>0.5 [ F<=1 up ]", "P>0.5 [ F<=1 down ]"
 def test_connectives(form):
     for left, right in [(YES, YES), (YES, NO), (NO, YES), (NO, NO)]:
         plain = form.format(*(str(each == YES).lower() for each in (left, right)))
-        assert check(TMR, form.format(left, right)).verdict == check(TMR, plain).verdict
+        assert sample(TMR, form.format(left, right)).verdict == sample(TMR, plain).verdict
 
 
 def test_the_result_states_its_samples_guarantee_and_chart():
-    result = check(TMR, "P>=0.3 [ up U<=120 down ]", alpha=0.02, beta=0.03, delta=0.002)
+    result = sample(TMR, "P>=0.3 [ up U<=120 down ]", alpha=0.02, beta=0.03, delta=0.002)
     notes = " ".join(result.notes)
     assert "0.02 (alpha)" in notes and "0.03 (beta)" in notes and "between 0.298 and 0.302" in notes
     evidence, accept, reject = result.figures[0].series
@@ -88,5 +89,5 @@ def test_the_result_states_its_samples_guarantee_and_chart():
 
 
 def test_running_out_of_time_is_unknown():
-    result = check(TMR, "P=? [ F<=100 down ]", delta=1e-6, seconds=0)
+    result = sample(TMR, "P=? [ F<=100 down ]", delta=1e-6, seconds=0)
     assert result.verdict == "unknown" and "out of time" in result.summary

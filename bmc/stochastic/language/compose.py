@@ -17,6 +17,7 @@ from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr
 
 MAX_COMBINATIONS = 20_000
+_PARALLEL = ("synchronised", "interleaved", "restricted")
 _SUM_TOLERANCE = 1e-5  # As in PRISM, so that 0.333333 three times is a distribution.
 
 
@@ -26,6 +27,8 @@ class Group:
 
     name: str
     parties: tuple[Sequence[Command], ...]
+    label: str | None = None
+    """Its action in the whole system, after hiding and renaming."""
 
     @property
     def enabled(self) -> Expr:
@@ -44,7 +47,7 @@ def compose(modules: Mapping[str, Sequence[Command]], system: Node | None, scope
         whole = _system(system.children[1], unused, scope)
         if unused:
             raise scope.place(system).error(f"the system leaves out the module {next(iter(unused))}")
-    groups = [group for groups in whole.values() for group in groups]
+    groups = [replace(group, label=label) for label, groups in whole.items() for group in groups]
     for group in groups:
         _refuse_shared_writes(group)
     return groups
@@ -79,6 +82,8 @@ def _system(node: Node, unused: dict[str, _Process], scope: Scope) -> _Process:
             raise scope.place(first).error(f"{first} is no module, or is used twice{suggest(first, unused)}")
         return unused.pop(first)
     left = _system(first, unused, scope)
+    if node.data == "bracketed":
+        return left
     if node.data in ("hidden", "relabelled"):
         labels = dict.fromkeys(rest[0].children) if node.data == "hidden" else dict(n.children for n in rest)
         relabelled: _Process = {}
@@ -86,6 +91,9 @@ def _system(node: Node, unused: dict[str, _Process], scope: Scope) -> _Process:
             label = labels.get(action, action)
             relabelled.setdefault(label and str(label), []).extend(groups)
         return relabelled
+    mixed = first.data in _PARALLEL and (first.data != node.data or node.data == "restricted")
+    if mixed and not scope.names.lenient:
+        raise scope.place(rest[-1]).error("this mix of ||, ||| and |[...]| is ambiguous: add parentheses")
     right = _system(rest[-1], unused, scope)
     if node.data == "restricted":
         return _parallel(left, right, set(map(str, rest[0].children)))
@@ -104,7 +112,7 @@ def actions_of(groups: Iterable[Group]) -> Iterator[Action]:
     for group in groups:
         parties = [tuple(_branches(party)) for party in group.parties]
         if all(parties):
-            yield Action(group.name, tuple(sorted(parties, key=len, reverse=True)))
+            yield Action(group.name, tuple(sorted(parties, key=len, reverse=True)), group.label)
 
 
 def _branches(party: Sequence[Command]) -> Iterator[Branch]:
@@ -130,6 +138,11 @@ def requirements_of(groups: Iterable[Group], kind: ModelType) -> Iterator[Requir
         for command in itertools.chain(*group.parties):
             idle = ex.negation(ex.all_of([command.guard, enabled]))
             weights = [(o.weight, o.place) for o in command.outcomes if isinstance(o.weight, Expr)]
+            values = [update.value for outcome in command.outcomes for update in outcome.updates]
+            for expr in (command.guard, *(weight for weight, _ in weights), *values):
+                excused = ex.FALSE if expr is command.guard else idle
+                if not (holds := ex.any_of([excused, ex.defined(expr)])).low:
+                    yield Requirement(holds, "this has no value", expr, command.place)
             for weight, place in weights:
                 valid = ex.all_of([ex.comparison(">=", weight, ex.constant(0)), _finite(weight)])
                 if not (holds := ex.any_of([valid, idle])).low:
@@ -171,7 +184,7 @@ def _combinations(group: Group) -> Iterator[tuple[TimedEvent, Place]]:
                     for _, partner in partners:
                         _require_rate_one(partner, group.name)
                         updates += partner.updates
-                    yield TimedEvent(group.name, enabled, outcome.weight, updates), outcome.place
+                    yield TimedEvent(group.name, enabled, outcome.weight, updates, group.label), outcome.place
 
 
 def _require_rate_one(outcome: Outcome, action: str) -> None:

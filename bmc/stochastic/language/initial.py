@@ -1,4 +1,4 @@
-"""The one initial state. An `init ... endinit` block is solved by halving ranges in interval arithmetic."""
+"""The initial states. An `init ... endinit` block is solved by halving ranges in interval arithmetic."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,15 +6,19 @@ from dataclasses import replace
 from bmc.stochastic.language.modules import Declared
 from bmc.stochastic.language.scope import Scope
 from bmc.stochastic.language.syntax import Node, subnodes
+from bmc.stochastic.model import InitialStates
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Sort
 
 _MAX_WORK = 1_000_000
 
 
-def initial_state(declared: Sequence[Declared], block: Node | None, scope: Scope) -> tuple[int, ...]:
+def initial_states(
+    declared: Sequence[Declared], block: Node | None, scope: Scope
+) -> tuple[tuple[int, ...], InitialStates | None]:
+    """The first one, and all of them unless it is surely the only one."""
     if block is None:
-        return tuple(each.initial for each in declared)
+        return tuple(each.initial for each in declared), None
     for each in declared:
         if each.has_init:
             raise each.place.error(
@@ -28,14 +32,15 @@ def initial_state(declared: Sequence[Declared], block: Node | None, scope: Scope
         if (flag := part.args[0] if part.op == "not" else part).op == "variable":
             ranges[flag.value] = (int(flag is part),) * 2
         elif part.op == "=" and part.args[0].op == "variable" and part.args[1].is_constant:
-            ranges[part.args[0].value] = (int(part.args[1].value),) * 2
+            low, high = ranges[part.args[0].value]
+            ranges[part.args[0].value] = (int(max(low, min(high, part.args[1].value))),) * 2
     found: list[tuple[int, ...]] = []
     boxes = [ranges]
     for _ in range(_MAX_WORK // (len(declared) + _size(condition))):
         if not boxes:
             if not found:
                 raise place.error("no state satisfies this init block")
-            return found[0]
+            return found[0], None
         box = boxes.pop()
         if not _possible(condition, box, scope):
             continue
@@ -43,12 +48,14 @@ def initial_state(declared: Sequence[Declared], block: Node | None, scope: Scope
         if index is None:
             found.append(tuple(low for low, _ in box))
             if len(found) > 1:
-                raise place.error("several initial states are not supported: sampling needs exactly one")
+                break
             continue
         low, high = box[index]
         middle = (low + high) // 2
         boxes += [[*box[:index], half, *box[index + 1 :]] for half in ((middle + 1, high), (low, middle))]
-    raise place.error("cannot tell if this block allows several initial states: give each variable an `init`")
+    if not found:
+        raise place.error("cannot find a state that satisfies this block: give each variable an `init`")
+    return found[0], InitialStates(whole, ranges)
 
 
 def _size(node: Node) -> int:

@@ -1,20 +1,26 @@
-"""From the syntax of properties, on the command line or in a file, to CSL formulas."""
+"""From the syntax of a property to a formula of CSL with rewards."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from bmc.errors import InputError, suggest
-from bmc.source import Source
-from bmc.stochastic.language.scope import Definition, Names, Scope
-from bmc.stochastic.language.syntax import Node, parse, place_of, subnodes, text_of
+from bmc.errors import InputError
+from bmc.stochastic.language.property_file import Entry
+from bmc.stochastic.language.rewards import Rewards
+from bmc.stochastic.language.scope import Names, Scope
+from bmc.stochastic.language.syntax import Node, subnodes, text_of
 from bmc.stochastic.model import TIME_TOLERANCE
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.formula import (
+    Arithmetic,
+    Filter,
     Formula,
+    Indicator,
+    LongRun,
     Path,
-    Probability,
     Property,
+    Quantity,
+    Reward,
+    Threshold,
     Window,
     conjunction,
     disjunction,
@@ -22,62 +28,25 @@ from bmc.stochastic.semantics.formula import (
 )
 
 MAX_OPERATORS = 1_000
-"""P operators in one property, with `<=>`, W and references written out."""
+"""Operators in one property, with `<=>`, W and references written out."""
+
+_SPELLINGS = {"+": "sum", "&": "forall", "|": "exists"}
+_OF_NUMBERS = ("min", "max", "sum", "avg", "range")
+_OF_EITHER = ("first", "state", "print", "printall")
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A property that has been parsed but not yet understood."""
-
-    name: str
-    source: Source
-    node: Node
-
-
-def declare_properties(spec: Source | None, names: Names) -> list[Entry]:
-    """The properties of a file. Its definitions, and its properties' names, join `names`."""
-    if spec is None:
-        return []
-    entries = []
-    for node in parse(spec, "properties").children:
-        if node.data != "property":
-            names.define(spec, node)
-            continue
-        *title, body = node.children
-        entries.append(Entry(title[0].strip('"') if title else text_of(spec, body), spec, body))
-        # Files often name a property after the label that it is about; the label then keeps the name.
-        if title and title[0] not in names.places:
-            names.claim(str(title[0]), place_of(spec, node))
-            names.definitions[title[0]] = Definition(spec, body, "bool")
-    return entries
-
-
-def choose(asked: Sequence[str], listed: Sequence[Entry], names: Names) -> list[Entry]:
-    """Each `--property` is the name of a listed property or a formula. Without any, all that are listed."""
-    chosen = []
-    for text in asked:
-        if named := [entry for entry in listed if entry.name == text]:
-            chosen += named
-        elif text.isidentifier() and text not in (*names.variables, *names.definitions, "true", "false"):
-            hint = suggest(text, [entry.name for entry in listed])
-            raise InputError(f"there is no property named {text}{hint}", "--property")
-        else:
-            source = Source.of("--property", text.rstrip("; \t\r\n"))
-            chosen.append(Entry(text, source, parse(source, "expression")))
-    if not (asked or listed):
-        raise InputError(
-            "there is no property to check: give --property 'P>=0.9 [ F<=10 done ]' or --spec FILE"
-        )
-    return chosen or list(listed)
-
-
-def read_property(entry: Entry, names: Names, discrete: bool, markovian: bool) -> Property:
-    reader = _Reader(Scope(names, entry.source), discrete, markovian)
-    node = entry.node
-    while node.data == "group":
-        node = node.children[1]
-    formula = reader.path(node.children[-2], node) if node.data == "query" else reader.formula(node)
-    return Property(entry.name, formula, tuple(reader.paths))
+def read_property(
+    entry: Entry, names: Names, discrete: bool, markovian: bool, rewards: Rewards | None = None
+) -> Property:
+    if isinstance(entry.node, InputError):
+        raise entry.node
+    reader = _Reader(Scope(names, entry.source), discrete, markovian, rewards)
+    formula = None
+    if not reader.is_number(entry.node):
+        formula = reader.formula(entry.node)
+    elif (quantity := reader.quantity(entry.node)) not in reader.quantities[-1:]:
+        reader.quantities.append(quantity)
+    return Property(entry.name, formula, tuple(reader.quantities), tuple(reader.printed))
 
 
 @dataclass(frozen=True)
@@ -85,24 +54,80 @@ class _Reader:
     scope: Scope
     discrete: bool
     markovian: bool
-    paths: list[Path] = field(default_factory=list)
-    sampled: dict[int, bool] = field(default_factory=dict)
-    """By the identity of a node: whether there is a P in it."""
+    rewards: Rewards | None
+    quantities: list[Quantity] = field(default_factory=list)
+    printed: list[Filter] = field(default_factory=list)
+    with_operator: dict[int, bool] = field(default_factory=dict)
+    """By the identity of a node."""
     enclosing: int = 0
     references: tuple[str, ...] = ()
 
-    def formula(self, node: Node) -> Formula:
+    def is_number(self, node: Node) -> bool:
         children = node.children
         match node.data if self._has_operator(node) else None:
-            case "probability":
-                return self._probability(node)
+            case None:
+                return self.scope.expression(node, "any").type != "bool"
+            case "operator":
+                return bool(children[-5].children[-1] == "?")
+            case "filter":
+                op = _SPELLINGS.get(children[2], children[2])
+                return self.is_number(children[4]) if op in _OF_EITHER else op not in ("forall", "exists")
             case "quoted" | "name":
-                if children[0] in self.references:
-                    raise self.scope.place(node).error(f"{children[0]} is defined in terms of itself")
-                definition = self.scope.names.definitions[children[0]]
-                scope = replace(self.scope, source=definition.source)
-                inner = replace(self, scope=scope, references=(*self.references, children[0]))
-                return inner.formula(definition.body or node)
+                inner, body = self._referred(node)
+                return inner.is_number(body)
+            case "group":
+                return self.is_number(children[1])
+            case "binary":
+                return children[1] in ("+", "-", "*", "/", "^")
+        return node.data in ("minus", "call")
+
+    def quantity(self, node: Node) -> Quantity:
+        children = node.children
+        if not self._has_operator(node):
+            return self.scope.expression(node, "double")
+        if not self.is_number(node):
+            raise self.scope.place(node).error("this is true or false, where a number is needed")
+        match node.data:
+            case "operator":
+                measured = self._measured(node)
+                return self._filtered(measured, children[-2]) if children[-2] else measured
+            case "filter":
+                return self._filter(node)
+            case "quoted" | "name":
+                inner, body = self._referred(node)
+                return inner.quantity(body)
+            case "group":
+                return self.quantity(children[1])
+            case "minus":
+                return Arithmetic("-", ex.constant(0), self.quantity(children[1]))
+            case "binary" if children[1] != "^":
+                return Arithmetic(str(children[1]), self.quantity(children[0]), self.quantity(children[2]))
+        raise self.scope.place(node).error("only + - * and / are supported on the values of P, R and S")
+
+    def formula(self, node: Node) -> Formula:
+        children = node.children
+        if self._has_operator(node) and self.is_number(node):
+            raise self.scope.place(node).error(
+                "this is a number, where true or false is needed: compare it, as in P>=0.9"
+            )
+        match node.data if self._has_operator(node) else None:
+            case "operator":
+                compared = self._bounded(node)
+                if not children[-2]:
+                    return compared
+                return self._for_all(compared, self.formula(children[-2].children[0]), node)
+            case "filter" if _SPELLINGS.get(children[2], children[2]) == "forall":
+                return self._for_all(self.formula(children[4]), self._among(node), node)
+            case "filter":
+                return self._threshold(self._filter(node), ">", 0, node)
+            case "binary" if children[1] in ("<", "<=", ">", ">="):
+                left, right = self.quantity(children[0]), self.quantity(children[2])
+                if isinstance(right, ex.Expr) and right.is_constant:
+                    return self._threshold(left, children[1], right.value, children[0])
+                return self._threshold(Arithmetic("-", left, right), children[1], 0, node)
+            case "quoted" | "name":
+                inner, body = self._referred(node)
+                return inner.formula(body)
             case "group":
                 return self.formula(children[1])
             case "negation":
@@ -129,61 +154,132 @@ class _Reader:
         first = conjunction([self.formula(condition), then])
         return disjunction([first, conjunction([negated(self.formula(condition)), otherwise])])
 
+    def _referred(self, node: Node) -> tuple["_Reader", Node]:
+        if (name := node.children[0]) in self.references:
+            raise self.scope.place(node).error(f"{name} is defined in terms of itself")
+        definition = self.scope.names.definitions[name]
+        scope = replace(self.scope, source=definition.source)
+        return replace(self, scope=scope, references=(*self.references, name)), definition.body or node
+
     def _has_operator(self, node: Node) -> bool:
-        if id(node) not in self.sampled:
-            self.sampled[id(node)] = False
+        if id(node) not in self.with_operator:
+            self.with_operator[id(node)] = False
             inside = subnodes(node)
             if node.data in ("quoted", "name"):
                 definition = self.scope.names.definitions.get(node.children[0])
                 inside = [definition.body] if definition and definition.body else []
-            self.sampled[id(node)] = node.data == "probability" or any(map(self._has_operator, inside))
-        return self.sampled[id(node)]
+            found = node.data in ("operator", "filter") or any(map(self._has_operator, inside))
+            self.with_operator[id(node)] = found
+        return self.with_operator[id(node)]
 
-    def _probability(self, node: Node) -> Formula:
-        _, comparison, bound, _, body, _ = node.children
-        threshold = float(self.scope.constant(bound, "double"))
-        if not 0 <= threshold <= 1:
-            raise self.scope.place(bound).error(f"a probability is between 0 and 1, not {threshold:g}")
-        path = self.path(body, node)
-        at_least: Formula = Probability(threshold, path, len(self.paths) - 1)
-        if threshold == 0 and comparison in (">=", "<"):
-            at_least = ex.TRUE
-        elif threshold == 1 and comparison in (">", "<="):
-            at_least = ex.FALSE
-        return at_least if comparison in (">", ">=") else negated(at_least)
+    def _numbered(self, quantity: Quantity, node: Node) -> int:
+        if quantity not in self.quantities:
+            self.quantities.append(quantity)
+        if len(self.quantities) > MAX_OPERATORS:
+            raise self.scope.place(node).error(
+                f"there are more than the limit of {MAX_OPERATORS:,} operators"
+            )
+        return self.quantities.index(quantity)
 
-    def path(self, node: Node, operator: Node) -> Path:
+    def _bounded(self, node: Node) -> Formula:
+        comparison, written = node.children[-5].children
+        bound = float(self.scope.constant(written, "double"))
+        if node.children[0][0] != "R" and not 0 <= bound <= 1:
+            raise self.scope.place(written).error(f"a probability is between 0 and 1, not {bound:g}")
+        return self._threshold(self._measured(node), comparison, bound, node)
+
+    def _threshold(self, quantity: Quantity, comparison: str, bound: float, node: Node) -> Formula:
+        strict, number = comparison in (">", "<="), self._numbered(quantity, node)
+        named = isinstance(quantity, Path | Reward | LongRun)
+        text = getattr(quantity, "text", "") if named else text_of(self.scope.source, node)
+        above: Formula = Threshold(quantity, bound, strict, number, text)
+        if named and (bound < 0 or (bound == 0 and not strict)):
+            above = ex.TRUE
+        elif isinstance(quantity, Path | LongRun) and (bound > 1 or (bound == 1 and strict)):
+            above = ex.FALSE
+        return above if comparison in (">", ">=") else negated(above)
+
+    def _for_all(self, formula: Formula, states: Formula, node: Node) -> Formula:
+        failures = Filter(
+            "sum", Indicator(negated(formula), "the formula fails"), states, self.scope.place(node)
+        )
+        return self._threshold(failures, "<=", 0, node)
+
+    def _among(self, node: Node) -> Formula:
+        return self.formula(node.children[-2]) if node.children[-2] else ex.TRUE
+
+    def _filter(self, node: Node) -> Quantity:
+        word, body = node.children[2], node.children[4]
+        op = _SPELLINGS.get(word, str(word))
+        if op not in (*_OF_NUMBERS, *_OF_EITHER, "count", "exists"):
+            known = ", ".join((*_OF_NUMBERS, *_OF_EITHER, "count", "forall", "exists"))
+            raise self.scope.place(word).error(f"the filter {op} is not supported; there are {known}")
+        numeric = op in _OF_NUMBERS or (op in _OF_EITHER and self.is_number(body))
+        operand = self.quantity(body) if numeric else Indicator(self.formula(body))
+        found = Filter(
+            "sum" if op in ("count", "exists") else op, operand, self._among(node), self.scope.place(node)
+        )
+        if not op.startswith("print"):
+            return found
+        self.printed.append(found)
+        return operand
+
+    def _filtered(self, quantity: Quantity, node: Node) -> Filter:
+        """The older form of a filter, as in `P=? [ F done {busy}{max} ]`."""
+        states, *words = node.children
+        for word in words:
+            if word not in ("min", "max"):
+                raise self.scope.place(word).error(f"min or max is needed here, not {word}")
+        op = "range" if len(set(words)) > 1 else str(words[0]) if words else "state"
+        return Filter(op, quantity, self.formula(states), self.scope.place(node))
+
+    def _measured(self, node: Node) -> Quantity:
+        """What a P, R or S operator measures."""
         if self.enclosing and not self.markovian:
-            raise self.scope.place(operator).error(
+            raise self.scope.place(node).error(
                 "a nested P is not supported with general delays: the future depends on the clocks too"
             )
-        while node.data == "grouped_path":
-            node = node.children[1]
-        if node.data == "filtered_path":
-            raise self.scope.place(node.children[1]).error(
-                "filters are not supported: paths start in one state"
-            )
-        inner = replace(self, enclosing=self.enclosing + 1)
+        inner, body = replace(self, enclosing=self.enclosing + 1), node.children[-3]
+        quantity: Quantity
+        match node.children[0][0]:
+            case "P":
+                quantity = inner._path(body)
+            case "S":
+                quantity = LongRun(inner.formula(body), text_of(self.scope.source, body))
+            case _:
+                quantity = inner._reward(node, body)
+        self._numbered(quantity, node)
+        return quantity
+
+    def _reward(self, node: Node, body: Node) -> Reward:
+        if self.rewards is None:
+            raise self.scope.place(node).error("R needs a model file with a `rewards` block")
+        kind, text = str(body.children[0]), text_of(self.scope.source, body)
+        rate, place = self.rewards.rate(node.children[1], self.scope, self.scope.place(node), kind != "I")
+        time = self._time(body.children[2]) if len(body.children) == 3 else math.inf
+        target = self.formula(body.children[1]) if kind == "F" else ex.FALSE
+        window = Window(closes=time, counts_steps=self.discrete, written=(0, time))
+        return Reward(kind, rate, Path(ex.TRUE, target, window, False, text), text, place)
+
+    def _path(self, node: Node) -> Path:
+        if node.data == "grouped_path":
+            return self._path(node.children[1])
+        if node.data == "negated_path":
+            path = self._path(node.children[1])
+            return replace(path, negated=not path.negated, text=text_of(self.scope.source, node))
         text = text_of(self.scope.source, node)
         if node.data == "next":
-            path = Path(ex.TRUE, inner.formula(node.children[1]), Window(1, 1, 1, True), False, text)
-        else:
-            *first, word, bound, second = node.children
-            hold = inner.formula(first[0]) if first else ex.constant(word == "F")
-            target = inner.formula(second)
-            if word == "W":
-                again = [inner.formula(first[0]), inner.formula(second)]
-                hold, target = disjunction([negated(hold), target]), disjunction(again)
-            # As in PRISM, a W b is (!a | b) R (a | b), G b is false R b, and a R b is !(!a U !b).
-            if dual := word not in ("U", "F"):
-                hold, target = negated(hold), negated(target)
-            path = Path(hold, target, self._window(bound), dual, text)
-        self.paths.append(path)
-        if len(self.paths) > MAX_OPERATORS:
-            raise self.scope.place(operator).error(
-                f"there are more than the limit of {MAX_OPERATORS:,} P operators"
-            )
-        return path
+            return Path(ex.TRUE, self.formula(node.children[1]), Window(1, 1, 1, True, (1, 1)), False, text)
+        *first, word, bound, second = node.children
+        hold = self.formula(first[0]) if first else ex.constant(word == "F")
+        target = self.formula(second)
+        if word == "W":
+            again = [self.formula(first[0]), self.formula(second)]
+            hold, target = disjunction([negated(hold), target]), disjunction(again)
+        # As in PRISM, a W b is (!a | b) R (a | b), G b is false R b, and a R b is !(!a U !b).
+        if dual := word not in ("U", "F"):
+            hold, target = negated(hold), negated(target)
+        return Path(hold, target, self._window(bound), dual, text)
 
     def _window(self, bound: Node | None) -> Window:
         if bound is None:
@@ -197,10 +293,10 @@ class _Reader:
         if low > high or (sign == "<" and times[0] == 0):
             raise self.scope.place(bound).error("no time is within this bound")
         if self.discrete:
-            return Window(low, low, high, True)
+            return Window(low, low, high, True, (low, high))
         early, late = 1 - TIME_TOLERANCE, 1 + TIME_TOLERANCE
         opens = math.nextafter(low * late, math.inf) if sign == ">" else low * early
-        return Window(opens, low * late, high * (early if sign == "<" else late))
+        return Window(opens, low * late, high * (early if sign == "<" else late), False, (low, high))
 
     def _time(self, node: Node) -> float:
         time = float(self.scope.constant(node, "double"))

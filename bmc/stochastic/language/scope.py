@@ -1,9 +1,10 @@
 """What names mean, and the type check that turns syntax into expressions."""
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 from lark import Token
 
@@ -22,15 +23,7 @@ _ACCEPTED = {
     "any": ("bool", "int", "double"),
 }
 _WORDS = {"bool": "true or false", "int": "an integer", "double": "a real number"}
-_OTHER_OPERATORS = {
-    "R": "the reward operator R",
-    "S": "the steady-state operator S",
-    "P": "Pmin or Pmax",
-    "E": "the path quantifier E",
-    "A": "the path quantifier A",
-    "f": "`filter`",
-    "m": "`multi`",
-}
+_OTHER_OPERATORS = {"E": "the path quantifier E", "A": "the path quantifier A", "m": "`multi`"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +44,9 @@ class Names:
     variables: dict[str, Expr] = field(default_factory=dict)
     definitions: dict[str, Definition] = field(default_factory=dict)
     places: dict[str, Place] = field(default_factory=dict)
+    lenient: bool = False
+    """The text was saved by release 0.1.0, which took ambiguous chains from the left, and any `mod`."""
+    actions: set[str] = field(default_factory=set)
     expanded: dict[tuple[str, object], Expr | None] = field(default_factory=dict)
     """By name and renaming; None while it is being read."""
 
@@ -110,6 +106,7 @@ class Scope:
     def constant(self, node: Node, wanted: str) -> Value:
         expr = self.expression(node, wanted)
         if not expr.is_constant:
+            _raise_if_undefined(expr)
             raise self.place(node).error("this must be constant, but it depends on a variable")
         if not math.isfinite(expr.value) or (wanted == "int" and expr.value % 1):
             raise self.place(node).error(f"this comes to {expr.value}, where {_WORDS[wanted]} is needed")
@@ -149,19 +146,24 @@ class Scope:
                 return self._call(children[0], children[2].children, read)
             case "unsupported":
                 operator = _OTHER_OPERATORS[children[0][0]]
-                raise self.place(node).error(f"{operator} is not supported: only P can be checked")
+                raise self.place(node).error(f"{operator} is not supported: P, R and S can be checked")
             case "interval":
                 raise self.place(node).error("intervals of probabilities are not supported")
-            case "query":
-                raise self.place(node).error("P=? must be the whole property; compare with P>= or P<= here")
             case _:
-                raise self.place(node).error("P can stand only in a property, joined by ! & | => <=>")
+                raise self.place(node).error(
+                    "P, R, S and filter can stand only in a property, joined by ! & | => <=> + - * / < >"
+                )
 
     def refuse_chain(self, node: Node) -> None:
-        """Tools disagree on how `a => b => c` groups."""
+        """Tools, and versions of PRISM, disagree on how `a => b => c` and `a^b^c` group."""
         left, operator, _ = node.children
-        if operator == "=>" and left.data == "binary" and left.children[1] == "=>":
-            raise self.place(operator).error("a chain of => is ambiguous: add parentheses")
+        if (
+            operator in ("=>", "^")
+            and not self.names.lenient
+            and left.data == "binary"
+            and left.children[1] == operator
+        ):
+            raise self.place(operator).error(f"a chain of {operator} is ambiguous: add parentheses")
 
     def _binary(self, node: Node, read: Callable[[Node, str], Expr]) -> Expr:
         self.refuse_chain(node)
@@ -170,8 +172,10 @@ class Scope:
         right = read(second, _kind_of(left))
         if op == "=>":
             return ex.any_of([ex.negation(left), right])
-        if op in ("+", "-", "*", "/", "^"):
-            return ex.arithmetic("pow" if op == "^" else str(op), left, right)
+        if op == "^":
+            return self._power(op, left, right)
+        if op in ("+", "-", "*", "/"):
+            return ex.arithmetic(str(op), left, right)
         return ex.comparison("=" if op == "<=>" else str(op), left, right)
 
     def _call(self, name: Token, nodes: list[Node], read: Callable[[Node, str], Expr]) -> Expr:
@@ -190,11 +194,27 @@ class Scope:
             case "round":
                 return ex.floor(ex.arithmetic("+", args[0], ex.constant(0.5)))
             case "mod":
-                return ex.modulo(*args)
+                positive = ex.comparison(">", args[1], ex.constant(0))
+                return self._checked(ex.modulo(*args), positive, name, "the divisor of mod is not positive")
+            case "pow":
+                return self._power(name, *args)
             case "log":
                 return ex.arithmetic("/", *map(ex.logarithm, args))
             case _:
                 return reduce(lambda left, right: ex.arithmetic(str(name), left, right), args)
+
+    def _power(self, token: Token, base: Expr, exponent: Expr) -> Expr:
+        power = ex.arithmetic("pow", base, exponent)
+        allowed = ex.comparison(">=", exponent, ex.constant(0)) if power.whole else ex.TRUE
+        message = "a power of integers has a negative exponent (for a fraction, write the base as in 2.0)"
+        return self._checked(power, allowed, token, message)
+
+    def _checked(self, result: Expr, allowed: Expr, token: Token, message: str) -> Expr:
+        return (
+            result
+            if self.names.lenient
+            else ex.checked(result, allowed, partial(self.place(token).error, message))
+        )
 
     def _number(self, token: Token) -> Expr:
         value = float(token)
@@ -222,13 +242,23 @@ class Scope:
         if key not in names.expanded:
             names.expanded[key] = None
             scope = Scope(names, definition.source, renaming)
-            expr = scope.expression(definition.body, definition.type, depth + 1)
+            try:
+                expr = scope.expression(definition.body, definition.type, depth + 1)
+            finally:
+                del names.expanded[key]  # Another property may ask for it after an error.
             if definition.is_constant and not expr.is_constant:
+                _raise_if_undefined(expr)
                 raise names.places[name].error(f"the constant {name} depends on a variable")
             names.expanded[key] = replace(ex.real(expr), whole=False) if definition.type == "double" else expr
         if (expanded := names.expanded[key]) is None:
             raise names.places[name].error(f"{name} is defined in terms of itself")
         return expanded
+
+
+def _raise_if_undefined(expr: Expr) -> None:
+    """An expression with no variable in it fails to be constant only if it has no value."""
+    with contextlib.suppress(IndexError):
+        ex.Valuation(()).of(expr)
 
 
 def _kind_of(expr: Expr) -> str:

@@ -17,13 +17,13 @@ SECONDS_ALONE = 0.1
 
 
 def batches(
-    sampler: Sampler[Any], recipe: Recipe, operator: int, total: int | None, budget: Budget
+    sampler: Sampler[Any], recipe: Recipe, operator: int, cut: int, budget: Budget
 ) -> Generator[Drawn, None, None]:
-    """Endless if there is no `total`. Close it to stop the workers."""
+    """Endless; one ends at path `cut`. Close it to stop the workers."""
     options, start = sampler.options, sampler.system.initial
-    first = sampler.draw(operator, start, range(MEASURED_PATHS)[:total], budget)
+    first = sampler.draw(operator, start, range(MEASURED_PATHS), budget)
     yield first
-    schedule = sampler.schedule(first.batch, total)
+    schedule = sampler.schedule(first.batch, cut)
     spreads = options.cluster is not None or (options.jobs or cores()) > 1
     began = time.process_time()
     for numbers in schedule:

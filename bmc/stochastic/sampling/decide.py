@@ -4,21 +4,34 @@ A true property is called violated with chance at most alpha, and a false one is
 at most beta, provided that no probability tested lies in its indifference region.
 """
 
-from collections.abc import Generator
+import contextlib
+import math
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Result
+from bmc.stochastic.kernel.native import CompiledModel
 from bmc.stochastic.options import DEFAULT_DELTA
 from bmc.stochastic.sampling.batches import batches
+from bmc.stochastic.sampling.confidence import samples_for
+from bmc.stochastic.sampling.estimate import Interval, RewardTally, Tally
 from bmc.stochastic.sampling.findings import Findings, Run
 from bmc.stochastic.sampling.sampler import Recipe, Sampler, consume
-from bmc.stochastic.sampling.sprt import Wald, indifference, samples_for
+from bmc.stochastic.sampling.sprt import Search, Wald, indifference
 from bmc.stochastic.semantics.expression import Valuation
-from bmc.stochastic.semantics.formula import And, Formula, Not, Path, Probability, truth
-from bmc.stochastic.semantics.system import UNDECIDED, YES, Batch
+from bmc.stochastic.semantics.formula import And, Formula, Not, Reward, Threshold, is_nested, truth
+from bmc.stochastic.semantics.system import Batch
+
+_SEARCH = 48  # Batches, which come to a second or two.
+_RARE = 10
+"""An event is rare if fewer paths than this show it, among as many as the default delta needs."""
+_RARE_THRESHOLD = 1e-5
+_SPLITTING_SHARE = 0.1  # Of alpha.
+_DEFAULT_RELATIVE_ERROR = {"probability": 0.1, "reward": 0.01}
+_SECONDS_TO_SPLIT_UNASKED = 10
 
 
 def decide(sampler: Sampler[Any], recipe: Recipe, budget: Budget) -> Result:
@@ -27,8 +40,8 @@ def decide(sampler: Sampler[Any], recipe: Recipe, budget: Budget) -> Result:
     decision = _Decision(sampler, recipe, budget, findings)
     alpha, beta = options.alpha - sampler.reserved, options.beta - sampler.reserved
     try:
-        if isinstance(formula, Path):
-            return decision.estimate(alpha)
+        if formula is None:
+            return findings.estimate(decision.estimate(alpha), budget)
         return findings.verdict(decision.answer(formula, alpha, beta), budget)
     except OutOfTime:
         return findings.unfinished(f"out of time after {options.timeout:g} s; ")
@@ -46,7 +59,7 @@ class _Decision:
         if (free := self._without_sampling(formula)) is not None:
             return free
         match formula:
-            case Probability():
+            case Threshold():
                 return self._test(formula, alpha, beta)
             case Not(operand):
                 found = self.answer(operand, beta, alpha)
@@ -62,38 +75,135 @@ class _Decision:
                 return known
         raise AssertionError("an expression needs no sampling")
 
-    def estimate(self, alpha: float) -> Result:
-        total = samples_for(alpha, self.sampler.options.delta or DEFAULT_DELTA)
-        run = Run(len(self.sampler.property.paths) - 1, total=total)
-        with closing(self._batches(run)) as stream:
-            for batch in stream:
-                if batch.error:
-                    raise batch.error
-                run.samples += len(batch.outcomes)
-                run.satisfied += batch.outcomes.count(YES)
-                run.undecided += batch.outcomes.count(UNDECIDED)
-                if run.undecided:
-                    return self.findings.verdict(None, self.budget)
-        return self.findings.estimate(alpha, self.budget)
+    def estimate(self, alpha: float) -> bool:
+        """Whether the interval of the last run became as narrow as was asked."""
+        number = len(self.sampler.property.quantities) - 1
+        if isinstance(reward := self.sampler.property.quantities[number], Reward):
+            run = Run(number, tally := RewardTally(reward, self.sampler, number, self.budget))
+            return self._watch(run, alpha, lambda found: self._pins_down(found, tally.span))
+        run, options = Run(number, Tally()), self.sampler.options
+        delta, relative = options.delta, options.relative_error
+        splits = self._can_split(number) and (relative is not None or delta is None)
+        planned = samples_for(alpha * (1 - _SPLITTING_SHARE), delta or DEFAULT_DELTA)
+
+        def is_narrow(found: Interval) -> bool:
+            if delta or relative:
+                return found.reach <= min(delta or 1, relative * found.estimate if relative else 1)
+            # Unasked, a probability near 0 or 1 is followed further than the default delta needs.
+            close = _DEFAULT_RELATIVE_ERROR["probability"] * min(found.estimate, 1 - found.estimate)
+            return found.reach <= (DEFAULT_DELTA if run.samples >= planned else min(DEFAULT_DELTA, close))
+
+        def is_rare() -> bool:
+            return splits and run.tally.samples >= planned and run.tally.satisfied < _RARE
+
+        done = self._watch(
+            run, alpha * (1 - _SPLITTING_SHARE), lambda found: is_narrow(found) or is_rare(), planned
+        )
+        if not (done and is_rare()):
+            return done
+        share = relative or _DEFAULT_RELATIVE_ERROR["probability"]
+        with contextlib.suppress(*([] if relative else [OutOfTime])):
+            budget = (
+                self.budget
+                if relative
+                else self.budget.part(min(_SECONDS_TO_SPLIT_UNASKED, self.budget.remaining() / 2))
+            )
+            if self._split(run, alpha, lambda found: found.reach <= share * found.estimate, budget):
+                return True
+        return relative is None
+
+    def _pins_down(self, found: Interval, span: float) -> bool:
+        """Whether a reward is known well enough. If it has no upper bound, the lower one must be near."""
+        options = self.sampler.options
+        reach = found.reach if span < math.inf else found.estimate - found.low
+        wanted = [options.delta, options.relative_error and options.relative_error * found.estimate]
+        usual = max(_DEFAULT_RELATIVE_ERROR["reward"] * found.estimate, 1e-5 * span if span < math.inf else 0)
+        return found.low == math.inf or reach <= min(
+            (each for each in wanted if each is not None), default=usual
+        )
 
     def _without_sampling(self, formula: Formula) -> bool | None:
         system = self.sampler.system
         return truth(formula, Valuation(system.values(system.initial)), lambda operator: None)
 
-    def _test(self, operator: Probability, alpha: float, beta: float) -> bool | None:
-        test = Wald(indifference(operator.threshold, self.sampler.options.delta), alpha, beta, drawn=True)
-        run = Run(operator.number, operator.threshold, test)
+    def _test(self, operator: Threshold, alpha: float, beta: float) -> bool | None:
+        bound, number, delta = operator.bound, operator.number, self.sampler.options.delta
+
+        def side(found: Interval) -> bool | None:
+            return True if found.low > bound else False if found.high < bound else None
+
+        if isinstance(reward := operator.quantity, Reward):
+            run = Run(number, tally := RewardTally(reward, self.sampler, number, self.budget), operator)
+            self._watch(
+                run,
+                min(alpha, beta),
+                lambda found: side(found) is not None or self._pins_down(found, tally.span),
+            )
+            run.answer = side(run.interval) if run.interval else None
+            return run.answer
+        if 0 < bound < _RARE_THRESHOLD and delta is None and self._can_split(number):
+            self.findings.runs.append(run := Run(number, Tally(), operator))
+            tie = _DEFAULT_RELATIVE_ERROR["probability"] / 2
+            self._split(
+                run,
+                min(alpha, beta),
+                lambda found: side(found) is not None or found.reach <= tie * bound,
+                self.budget,
+            )
+            if run.interval:
+                run.answer = side(run.interval)
+                return run.answer
+            self.findings.runs.pop()
+        test = (
+            Search(bound == 0, _SEARCH)
+            if operator.is_qualitative
+            else Wald(indifference(bound, delta), alpha, beta, drawn=True)
+        )
+        run = Run(number, test, operator)
         with closing(self._batches(run)) as stream:
             for batch in stream:
-                over = consume(test, batch)
-                run.samples, run.satisfied, run.undecided = test.samples, test.satisfied, test.undecided
-                if over:
+                if consume(test, batch):
                     break
-        return test.answer
+        run.answer = test.answer
+        return run.answer
 
-    def _batches(self, run: Run) -> Generator[Batch, None, None]:
+    def _watch(
+        self, run: Run, alpha: float, enough: Callable[[Interval], bool], planned: int = 2**14
+    ) -> bool:
+        assert isinstance(run.tally, Tally)
+        with closing(self._batches(run, planned)) as stream:
+            for found in run.tally.watch(stream, alpha, planned):
+                run.interval = found
+                if enough(found):
+                    return True
+        run.interval = None
+        return False
+
+    def _can_split(self, number: int) -> bool:
+        system, path = self.sampler.system, self.sampler.property.path(number)
+        return isinstance(system, CompiledModel) and not (
+            system.model.timed or path.negated or is_nested(path)
+        )
+
+    def _split(self, run: Run, alpha: float, enough: Callable[[Interval], bool], budget: Budget) -> bool:
+        from bmc.stochastic.sampling.splitting import Splitting
+
+        system = self.sampler.system
+        assert isinstance(system, CompiledModel)
+        splitting = Splitting(
+            system, self.sampler.property.path(run.operator), self.sampler.options.seed, budget
+        )
+        for found in splitting.intervals(alpha * _SPLITTING_SHARE):
+            run.interval = found
+            run.split = splitting.runs, splitting.levels, splitting.samples
+            if enough(run.interval):
+                return True
+            self.budget.learnt(self.findings.unfinished())
+        return False
+
+    def _batches(self, run: Run, cut: int = 0) -> Generator[Batch, None, None]:
         self.findings.runs.append(run)
-        with closing(batches(self.sampler, self.recipe, run.operator, run.total, self.budget)) as stream:
+        with closing(batches(self.sampler, self.recipe, run.operator, cut, self.budget)) as stream:
             for drawn in stream:
                 run.look_for_examples(drawn.batch)
                 self.findings.nested.update(drawn.nested)

@@ -1,4 +1,4 @@
-"""Wald's sequential probability ratio test, and an interval for a probability.
+"""Wald's sequential probability ratio test, and the search that stands in for it at 0 and 1.
 
 The test's limits are ln(1/beta) and ln(alpha), not Wald's approximations, so that by Ville's inequality the
 error bounds hold outright wherever the probability is outside the indifference region.
@@ -7,7 +7,7 @@ error bounds hold outright wherever the probability is outside the indifference 
 import math
 
 from bmc.stochastic.options import DEFAULT_DELTA
-from bmc.stochastic.semantics.system import NO, YES
+from bmc.stochastic.semantics.system import CODES, MEASURED_PATHS, NO, UNDECIDED, YES
 
 _MAX_POINTS = 400
 
@@ -15,7 +15,7 @@ _MAX_POINTS = 400
 def indifference(threshold: float, delta: float | None) -> tuple[float, float]:
     """By default it shrinks near 0 and 1: a region of 0.01 would leave `P<=0.001` with no meaning."""
     if delta is None:
-        delta = min(DEFAULT_DELTA, min(threshold, 1 - threshold) / 10 or DEFAULT_DELTA)
+        delta = min(DEFAULT_DELTA, min(threshold, 1 - threshold) / 10)
     return max(0.0, threshold - delta), min(1.0, threshold + delta)
 
 
@@ -80,23 +80,27 @@ class Wald:
         self.points.append((self.samples, evidence))
 
 
-def samples_for(alpha: float, delta: float) -> int:
-    """By Hoeffding's inequality, enough for `interval` to lie within `delta` of the estimate."""
-    return math.ceil(math.log(2 / alpha) / (2 * delta**2))
+class Search:
+    """Is the probability above 0 (if `wanted` is True), or 1 (if it is False)?
 
+    One path with the wanted outcome settles that for certain. No number of other paths does, so after so many
+    batches there is no answer.
+    """
 
-def interval(satisfied: int, samples: int, alpha: float) -> tuple[float, float]:
-    """Misses the probability with chance at most `alpha`, by Chernoff's bound. Narrow near 0 and 1."""
-    estimate, allowed = satisfied / samples, math.log(2 / alpha) / samples
+    def __init__(self, wanted: bool, batches: int) -> None:
+        self._wanted, self._batches = wanted, batches
+        self.samples = self.satisfied = self.undecided = 0
+        self.answer: bool | None = None
 
-    def end(outside: float) -> float:
-        inside = estimate
-        while (middle := (inside + outside) / 2) not in (inside, outside):
-            pairs = ((estimate, middle), (1 - estimate, 1 - middle))
-            if sum(seen * math.log(seen / true) for seen, true in pairs if seen) > allowed:
-                outside = middle
-            else:
-                inside = middle
-        return outside
+    @property
+    def is_over(self) -> bool:
+        return self.answer is not None or self._batches <= 0 or self.undecided >= MEASURED_PATHS
 
-    return end(0.0), end(1.0)
+    def feed(self, outcomes: bytes) -> None:
+        others, found, _ = outcomes.partition(bytes([CODES[self._wanted]]))
+        self.samples += len(others + found)
+        self.satisfied += (others + found).count(YES)
+        self.undecided += others.count(UNDECIDED)
+        self._batches -= 1
+        if found:
+            self.answer = self._wanted

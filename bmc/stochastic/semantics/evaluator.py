@@ -8,13 +8,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bmc.errors import InputError
 from bmc.stochastic.language.syntax import Place
 from bmc.stochastic.model import TIME_TOLERANCE, Action, Branch, Delay, Model, ModelType, Party, Update
-from bmc.stochastic.semantics.expression import Valuation, power
-from bmc.stochastic.semantics.formula import Stay
+from bmc.stochastic.semantics.expression import Expr, Valuation, power
+from bmc.stochastic.semantics.formula import Reward, Stay
 from bmc.stochastic.semantics.streams import CHOICE_SLOT, TIME_SLOT, Slots, uniform
 
 Vector: TypeAlias = tuple[int, ...]
@@ -26,12 +26,26 @@ class Moment:
 
     def __init__(self, model: Model, state: Vector) -> None:
         self._model, self._state = model, state
-        self.values = Valuation(state)
+        self.values = Valuation(state, strict=False)
         for requirement in model.requirements:
             if not self.values.of(requirement.holds):
                 raise self._fault(
-                    requirement.place, requirement.message.format(self.values.of(requirement.shown))
+                    requirement.place, requirement.message.format(self.strictly(requirement.shown))
                 )
+
+    def strictly(self, expr: Expr) -> Any:
+        """Its value, or an error that names this state."""
+        try:
+            return Valuation(self._state).of(expr)
+        except InputError as error:
+            message = f"{error.message} in the state {self._model.describe(self._state)}"
+            raise InputError(message, error.file, error.line, error.column) from None
+
+    def reward(self, reward: Reward) -> float:
+        value: float = self.strictly(reward.rate)
+        if not 0 <= value < math.inf:
+            raise self._fault(reward.place, f"the reward is {value:g}, which is negative or not finite,")
+        return value
 
     @property
     def lasts(self) -> bool:
@@ -68,6 +82,22 @@ class Moment:
                 )
             state[update.variable] = int(value)
         return tuple(state)
+
+    def leads(self, action: Action, target: Vector) -> bool:
+        """Whether the action can lead there. Parties write different variables, so each is matched alone."""
+        if not all(self.active(party) for party in action.parties):
+            return False
+        unexplained = {index for index, value in enumerate(self._state) if value != target[index]}
+        for party in action.parties:
+            own = {update.variable for branch in party for update in branch.updates}
+            for branch in self.active(party):
+                written = {update.variable: self.values.of(update.value) for update in branch.updates}
+                if all(written.get(index, self._state[index]) == target[index] for index in own):
+                    break
+            else:
+                return False
+            unexplained -= own
+        return not unexplained
 
     def try_everything(self) -> None:
         """Raise if any transition from here is at fault."""

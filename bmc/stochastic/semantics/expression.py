@@ -1,6 +1,7 @@
 """Typed expressions over a state, each with bounds on its value found by interval arithmetic.
 
-Every operation is total and means the same here as in the compiled kernel. Doubles follow IEEE 754, as in
+Every operation means the same here as in the compiled kernel, where `defined` says if it has a value.
+ Doubles follow IEEE 754, as in
 PRISM. An integer is held in 32 bits only where its bounds prove that it fits, and else in a double, so none
 wraps round. The bounds also drop dead guards, and run-time checks that cannot fail.
 """
@@ -8,7 +9,7 @@ wraps round. The bounds also drop dead guards, and run-time checks that cannot f
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -41,7 +42,12 @@ class Expr:
     whole: bool = False
     """Has the language's type `int`, however it is held."""
     value: Any = None
-    """A constant's value, or a variable's index."""
+    """A constant's value, a variable's index, or the error that a `checked` operation raises."""
+    partial: bool = field(init=False)
+    """There is a `checked` operation in it."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "partial", self.op == "checked" or any(arg.partial for arg in self.args))
 
     @property
     def is_constant(self) -> bool:
@@ -140,18 +146,45 @@ def logarithm(operand: Expr) -> Expr:
 
 
 def modulo(left: Expr, right: Expr) -> Expr:
-    """Takes the sign of the divisor."""
+    """For a positive divisor."""
     rest = arithmetic("-", left, arithmetic("*", floor(arithmetic("/", left, right)), right))
     if rest.is_constant or right.low <= 0 or not left.sort is right.sort is Sort.INT:
         return rest
     return _narrowed(replace(rest, low=0, high=right.high - 1))
 
 
-class Valuation:
-    """The values of expressions in one state."""
+def checked(result: Expr, allowed: Expr, error: Callable[[], Exception]) -> Expr:
+    """An operation that it is an error to evaluate where it is not allowed."""
+    if allowed.low:
+        return result
+    return Expr("checked", (real(result), allowed), Sort.REAL, *ANYTHING, result.whole, error)
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+
+def defined(expr: Expr, known: dict[Expr, Expr] | None = None) -> Expr:
+    """Where evaluation, from left to right and no further than needed, meets no error."""
+    if not expr.partial:
+        return TRUE
+    known = {} if known is None else known
+    if expr not in known:
+        parts = [defined(arg, known) for arg in expr.args]
+        if expr.op == "if":
+            parts[1:] = [choice(expr.args[0], parts[1], parts[2])]
+        elif expr.op in ("and", "or"):
+            rest = TRUE
+            for arg, part in zip(expr.args[::-1], parts[::-1], strict=True):
+                rest = all_of([part, any_of([arg if expr.op == "or" else negation(arg), rest])])
+            parts = [rest]
+        elif expr.op == "checked":
+            parts.append(expr.args[1])
+        known[expr] = all_of(parts)
+    return known[expr]
+
+
+class Valuation:
+    """The values of expressions in one state. Unless `strict`, a `checked` operation never raises."""
+
+    def __init__(self, state: State, strict: bool = True) -> None:
+        self._state, self._strict = state, strict
         self._known: dict[Expr, Any] = {}
 
     def of(self, expr: Expr) -> Any:
@@ -165,6 +198,10 @@ class Valuation:
                 for arg in args:
                     if (value := self.of(arg)) == (op == "or"):
                         break
+            elif op == "checked":
+                value = self.of(args[0])
+                if self._strict and not self.of(args[1]):
+                    raise expr.value()
             elif len(args) == 1:
                 value = _MEANINGS[op](self.of(args[0]))
             else:

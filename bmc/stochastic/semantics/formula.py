@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from bmc.result import Verdict
+from bmc.stochastic.language.syntax import Place
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr, Valuation
 
@@ -22,7 +23,7 @@ class Not:
 @dataclass(frozen=True, eq=False)
 class And:
     operands: tuple["Formula", ...]
-    """Those without a P come first: they cost neither samples nor error."""
+    """Those without an operator come first: they cost neither samples nor error."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Window:
     """So is an earlier state that is left after this time."""
     closes: float = math.inf
     counts_steps: bool = False
+    written: tuple[float, float] = (0.0, math.inf)
+    """Its ends, without the allowance that sampled times need for rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,25 +52,92 @@ class Path:
 
 
 @dataclass(frozen=True, eq=False)
-class Probability:
-    """`P>=threshold [ path ]`. Other comparisons are this or its negation: no test can tell > from >=."""
+class Reward:
+    """The expected reward at an instant (I), up to a time (C), until a target (F), or in the long run (S)."""
 
-    threshold: float
+    kind: str
+    rate: Expr
+    """What a state earns in a unit of time or a step, with the mean reward of its transitions (not for I)."""
     path: Path
+    """Ends where the reward stops accruing."""
+    text: str
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class LongRun:
+    """The share of all time in which a formula holds."""
+
+    operand: "Formula"
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Indicator:
+    """1 where a formula holds, and else 0."""
+
+    operand: "Formula"
+    text: str = "the formula holds"
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """One number from the values in some states: min, max, sum, avg, first, state (the only one) or range."""
+
+    op: str
+    operand: "Quantity"
+    states: "Formula"
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class Arithmetic:
+    op: str
+    left: "Quantity"
+    right: "Quantity"
+
+
+Quantity: TypeAlias = Expr | Path | Reward | LongRun | Indicator | Filter | Arithmetic
+"""A number in each state. A path formula stands for its probability."""
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold:
+    """`quantity >= bound`, or `>` if strict. The other comparisons are negations of these."""
+
+    quantity: Quantity
+    bound: float
+    strict: bool
     number: int
-    """Its place among the operators of its property."""
+    """The place of its quantity in `Property.quantities`."""
+    text: str
+    """The quantity, as it was written."""
+
+    @property
+    def is_qualitative(self) -> bool:
+        """It asks only whether something can happen, which no statistical test can deny."""
+        return isinstance(self.quantity, Path) and self.bound in (0, 1)
 
 
-Formula: TypeAlias = Expr | Not | And | Probability
+Formula: TypeAlias = Expr | Not | And | Threshold
 
 
 @dataclass(frozen=True)
 class Property:
     name: str
-    formula: Formula | Path
-    """A bare path stands for `P=? [ path ]`."""
-    paths: tuple[Path, ...]
-    """The path formula of each operator, by its number."""
+    formula: Formula | None
+    """None if it asks for the value of the last quantity."""
+    quantities: tuple[Quantity, ...]
+    """That of each operator, inner ones first. Saved results refer to them by their place here."""
+    printed: tuple[Filter, ...] = ()
+    """The values that `filter(print, ...)` and `filter(printall, ...)` ask to see."""
+
+    def path(self, number: int) -> Path:
+        """The path formula that is followed to sample a probability or a reward."""
+        quantity = self.quantities[number]
+        path = quantity.path if isinstance(quantity, Reward) else quantity
+        assert isinstance(path, Path)
+        return path
 
 
 def negated(formula: Formula) -> Formula:
@@ -90,10 +160,10 @@ def disjunction(operands: Iterable[Formula]) -> Formula:
     return negated(conjunction(map(negated, operands)))
 
 
-def operators(formula: Formula | Path) -> Iterator[Probability]:
-    """The outermost P operators."""
+def operators(formula: Formula | Path) -> Iterator[Threshold]:
+    """The outermost operators."""
     match formula:
-        case Probability():
+        case Threshold():
             yield formula
         case Not(operand):
             yield from operators(operand)
@@ -120,11 +190,11 @@ def envelope(formula: Formula) -> tuple[Expr, Expr]:
         case And(operands):
             parts = [envelope(operand) for operand in operands]
             return ex.all_of(part[0] for part in parts), ex.all_of(part[1] for part in parts)
-        case Probability():
+        case Threshold():
             return ex.FALSE, ex.TRUE
 
 
-def truth(formula: Formula, values: Valuation, verdict: Callable[[Probability], bool | None]) -> bool | None:
+def truth(formula: Formula, values: Valuation, verdict: Callable[[Threshold], bool | None]) -> bool | None:
     """In Kleene's logic, with None for unknown. Asks for no verdict once the answer is settled."""
     match formula:
         case Expr():
@@ -139,7 +209,7 @@ def truth(formula: Formula, values: Valuation, verdict: Callable[[Probability], 
                     return False
                 known = known and found
             return known
-        case Probability():
+        case Threshold():
             return verdict(formula)
 
 

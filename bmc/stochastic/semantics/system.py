@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.stochastic.semantics.expression import State
-from bmc.stochastic.semantics.formula import Formula, Path, Stay
+from bmc.stochastic.semantics.formula import Formula, Path, Reward, Stay
 
 S = TypeVar("S")
 
@@ -24,6 +24,7 @@ class Batch:
     """The transitions of each of the first `MEASURED_PATHS` paths."""
     error: InputError | None = None
     """What went wrong on the path after the last outcome. It counts only if the test gets that far."""
+    rewards: Sequence[float] = ()
 
 
 class System(Protocol[S]):
@@ -56,16 +57,19 @@ class System(Protocol[S]):
 
     def stays(self, start: S, key: int, number: int) -> Iterator[Stay[S]]: ...
 
+    def known_caught(self, path: Path, state: S) -> bool:
+        """Whether sampling has found that the path formula's target is out of reach from here."""
+
     def sample(
         self,
-        path: Path,
+        measured: Path | Reward,
         start: S,
         key: int,
         numbers: range,
         holds: Callable[[Formula, S], bool | None],
         budget: Budget,
     ) -> Batch:
-        """The outcomes of the path formula on these paths. `holds` decides an operand that has a P in it."""
+        """The outcomes, or rewards, of these paths. `holds` decides an operand that has a P in it."""
 
 
 def column(title: str, variables: Container[str]) -> str:

@@ -7,8 +7,8 @@ place. Unlike the C library's they are vectorised, and give the same bits on eve
 import math
 from collections.abc import Sequence
 
+from bmc.stochastic.kernel.lanes import REAL, WORD, Lanes, Value, splat
 from bmc.stochastic.model import Delay
-from bmc.stochastic.sampling.kernel.lanes import REAL, WORD, Lanes, Value, splat
 from bmc.stochastic.semantics import streams
 
 _ONE = 1023 << 52

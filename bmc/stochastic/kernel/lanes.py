@@ -36,10 +36,12 @@ def element_of(type: str) -> str:
     return type.rstrip(">").split()[-1]
 
 
+def scalar(type: str, number: float) -> Value:
+    return Value(type, f"0x{struct.pack('>d', number).hex()}" if type == "double" else str(int(number)))
+
+
 def splat(type: str, number: float) -> Value:
-    if type == REAL:
-        return Value(type, f"splat (double 0x{struct.pack('>d', number).hex()})")
-    return Value(type, f"splat ({element_of(type)} {int(number)})")
+    return Value(type, f"splat ({scalar(element_of(type), number)})")
 
 
 NONE, ALL = splat(MASK, 0), splat(MASK, 1)
@@ -118,7 +120,7 @@ class Lanes:
     def each(self, mask: Value) -> Iterator[Value]:
         """A loop over the numbers of the lanes that are set. There must be at least one."""
         left = self.cell("i64")
-        self.store(left, self._bits(mask))
+        self.store(left, self.bits(mask))
         start = self.label()
         bits = self.load(left)
         yield self.call("i64", "llvm.cttz.i64", bits, Value("i1", "true"))
@@ -126,10 +128,37 @@ class Lanes:
         self.store(left, rest)
         self.repeat_if(self.pure("i1", f"icmp ne {rest}, 0"), start)
 
-    def any(self, mask: Value) -> Value:
-        return self.pure("i1", f"icmp ne {self._bits(mask)}, 0")
+    @contextlib.contextmanager
+    def count(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
+        """A loop over a range of 64-bit integers, which may be empty."""
+        start, stop = (scalar("i64", end) if isinstance(end, int) else end for end in (start, stop))
+        before, latch = self.label(), f"b{next(self._numbers)}"
+        top = self.label()
+        index = self.effect("i64", f"phi i64 [{start.name}, %{before}], [%{latch}.next, %{latch}]")
+        with self.when(self.compare("<", index, stop)):
+            yield index
+            self.line(f"br label %{latch}\n{latch}:\n%{latch}.next = add {index}, {step}")
+            self._leave(f"br label %{top}")
 
-    def _bits(self, mask: Value) -> Value:
+    def return_if(self, condition: Value, status: int) -> None:
+        with self.when(condition):
+            self._leave(f"ret i64 {status}")
+
+    def _leave(self, jump: str) -> None:
+        self.line(f"{jump}\nb{next(self._numbers)}:")
+
+    def index(self, array: str, position: Value | int) -> Value:
+        """An entry of an array of 32-bit indices, as a 64-bit integer."""
+        return self.cast("zext", self.load(self.item("i32", array, position)), "i64")
+
+    def store_lanes(self, array: str, position: Value | int, value: Value) -> None:
+        """Into an array of the caller's, which need not be aligned for vectors."""
+        self.line(f"store {value}, ptr {self.item(element_of(value.type), array, position).address}, align 1")
+
+    def any(self, mask: Value) -> Value:
+        return self.pure("i1", f"icmp ne {self.bits(mask)}, 0")
+
+    def bits(self, mask: Value) -> Value:
         return self.cast("zext", self.cast("bitcast", mask, f"i{LANES}"), "i64")
 
     # Operations. A Python number takes the type of the other operand.
@@ -137,14 +166,15 @@ class Lanes:
     def op(self, op: str, left: Value, right: Value | float) -> Value:
         right = self._like(left, right)
         if op in _ARITHMETIC:
-            op = ("f" if left.type == REAL else "") + _ARITHMETIC[op]
+            op = ("f" if element_of(left.type) == "double" else "") + _ARITHMETIC[op]
         return self.pure(left.type, f"{op} {left}, {right.name}")
 
     def compare(self, op: str, left: Value, right: Value | float) -> Value:
         right = self._like(left, right)
         if op in (">", ">="):
             op, left, right = op.replace(">", "<"), right, left
-        test = f"fcmp {_COMPARISONS[op][1]}" if left.type == REAL else f"icmp {_COMPARISONS[op][0]}"
+        real = element_of(left.type) == "double"
+        test = f"fcmp {_COMPARISONS[op][1]}" if real else f"icmp {_COMPARISONS[op][0]}"
         return self.pure(MASK if left.type[0] == "<" else "i1", f"{test} {left}, {right.name}")
 
     def select(self, mask: Value, then: Value, otherwise: Value | float) -> Value:
@@ -175,9 +205,9 @@ class Lanes:
         """An arbitrary integer, but no undefined behaviour, in the lanes where the value does not fit."""
         return self.pure(INT, f"freeze {self.cast('fptosi', value, INT)}")
 
-    def broadcast(self, scalar: Value) -> Value:
-        type = f"<{LANES} x {scalar.type}>"
-        first = self.pure(type, f"insertelement {type} poison, {scalar}, i32 0")
+    def broadcast(self, value: Value) -> Value:
+        type = f"<{LANES} x {value.type}>"
+        first = self.pure(type, f"insertelement {type} poison, {value}, i32 0")
         return self.pure(type, f"shufflevector {first}, {type} poison, {INT} zeroinitializer")
 
     def function(self, name: str, *args: Value) -> Value:
@@ -198,4 +228,4 @@ class Lanes:
     def _like(other: Value, value: Value | float) -> Value:
         if isinstance(value, Value):
             return value
-        return splat(other.type, value) if other.type[0] == "<" else Value(other.type, str(int(value)))
+        return splat(other.type, value) if other.type[0] == "<" else scalar(other.type, value)

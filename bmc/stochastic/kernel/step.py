@@ -9,18 +9,17 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 
+from bmc.stochastic.kernel import variates
+from bmc.stochastic.kernel.expressions import Expressions
+from bmc.stochastic.kernel.lanes import NONE, REAL, Cell, Lanes, Value, splat
 from bmc.stochastic.model import TIME_TOLERANCE, Branch, Model, ModelType, Update, Variable
-from bmc.stochastic.sampling.kernel import variates
-from bmc.stochastic.sampling.kernel.lanes import ALL, INT, MASK, NONE, REAL, Cell, Lanes, Value, splat
-from bmc.stochastic.semantics.expression import Expr, Sort
 from bmc.stochastic.semantics.streams import CHOICE_SLOT, TIME_SLOT, Slots
 
-_TYPES = {Sort.BOOL: MASK, Sort.INT: INT, Sort.REAL: REAL}
 _NEVER = splat(REAL, math.inf)
 _ONE = splat(REAL, 1)
 
 
-class Step:
+class Step(Expressions):
     """Emits the time of the next transition when made, and the transition itself in `successor`."""
 
     def __init__(
@@ -32,8 +31,8 @@ class Step:
         stream: Value,
         clocks: Sequence[Cell],
     ) -> None:
-        self._b, self._model, self._state, self._stream, self._clocks = b, model, state, stream, clocks
-        self._values: dict[Expr, Value] = {}
+        super().__init__(b, state)
+        self._model, self._stream, self._clocks = model, stream, clocks
         self._slots = Slots.of(model)
         self._dues = self._set_clocks(now)
         self._due = reduce(b.least, self._dues or [_NEVER])
@@ -50,11 +49,6 @@ class Step:
         required = [self.value(requirement.holds) for requirement in model.requirements]
         self.valid = b.all_of([*required, b.compare("<", total, math.inf)])
 
-    def value(self, expr: Expr) -> Value:
-        if expr not in self._values:
-            self._values[expr] = self._emit(expr, [self.value(arg) for arg in expr.args])
-        return self._values[expr]
-
     def successor(self) -> tuple[list[Value], Value]:
         """The next state, and the lanes where it is out of range."""
         b = self._b
@@ -63,20 +57,13 @@ class Step:
         for chosen, updates in itertools.chain(self._raced_choices(), self._timed_choices()):
             for update in updates:
                 index, variable = update.variable, self._model.variables[update.variable]
-                value = self.value(update.value)
-                if value.type == MASK:
-                    value = splat(INT, value == ALL) if value in (ALL, NONE) else b.cast("zext", value, INT)
-                elif value.type == REAL:
-                    exact = b.compare("=", b.cast("sitofp", b.integer(value), REAL), value)
-                    faults.append(b.all_of([chosen, b.negation(exact)]))
-                    value = b.integer(value)
+                value, fractional = self.stored(update.value)
+                faults.append(b.all_of([chosen, fractional]))
                 if update.value.low < variable.low or update.value.high > variable.high:
                     checked[index] = variable
                 if value != self._state[index]:
                     state[index] = b.select(chosen, value, state[index])
-        for index, variable in checked.items():
-            offset = b.op("-", state[index], variable.low)
-            faults.append(b.pure(MASK, f"icmp ugt {offset}, {splat(INT, variable.high - variable.low).name}"))
+        faults += [self.outside(state[index], variable) for index, variable in checked.items()]
         return state, b.any_of(faults)
 
     def _set_clocks(self, now: Value) -> list[Value]:
@@ -143,34 +130,3 @@ class Step:
 
     def _times(self, left: Value, right: Value) -> Value:
         return right if left == _ONE else left if right == _ONE else self._b.op("*", left, right)
-
-    def _emit(self, expr: Expr, args: list[Value]) -> Value:
-        b = self._b
-        match expr.op:
-            case "constant":
-                return splat(_TYPES[expr.sort], expr.value)
-            case "variable":
-                held: Value = self._state[expr.value]
-                return b.compare(">", held, 0) if expr.sort is Sort.BOOL else held
-            case "not":
-                return b.negation(args[0])
-            case "and":
-                return b.all_of(args)
-            case "or":
-                return b.any_of(args)
-            case "if":
-                return b.select(*args)
-            case "=" | "<" | "<=":
-                return b.compare(expr.op, *args)
-            case "min":
-                return b.least(*args)
-            case "max":
-                return b.greatest(*args)
-            case "real":
-                return b.cast("sitofp", args[0], REAL)
-            case "integer":
-                return b.integer(args[0])
-            case "floor" | "pow" | "log":
-                return b.function(expr.op, *args)
-            case _:
-                return b.op(expr.op, *args)

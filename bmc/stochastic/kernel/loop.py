@@ -5,23 +5,28 @@ Outcomes are stored by number, so the order in which paths end has no effect on 
 
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
+from bmc.stochastic.kernel import variates
+from bmc.stochastic.kernel.lanes import ALL, INT, LANES, NONE, REAL, WORD, Cell, Lanes, Value, splat
+from bmc.stochastic.kernel.step import Step
 from bmc.stochastic.model import Model
-from bmc.stochastic.sampling.kernel import variates
-from bmc.stochastic.sampling.kernel.lanes import ALL, INT, LANES, NONE, REAL, WORD, Cell, Lanes, Value, splat
-from bmc.stochastic.sampling.kernel.step import Step
-from bmc.stochastic.semantics.expression import Expr
+from bmc.stochastic.semantics.expression import Expr, defined
 from bmc.stochastic.semantics.formula import Formula, Path, envelope
 from bmc.stochastic.semantics.streams import GAMMA, Slots
 from bmc.stochastic.semantics.system import MEASURED_PATHS, NO, UNDECIDED, YES
 
 FAULT = 3
-HOLD, TARGET, POLL = range(3)
-"""The questions that the loop asks its caller: an operand's truth in `state`, or whether to go on."""
+PASSED = 4
+"""The outcome of a path that has reached the next level of importance splitting."""
+HOLD, TARGET, POLL, CAUGHT, CAUGHT_AT_LAST = range(5)
+"""The questions that the loop asks its caller: an operand's truth in `state`, whether to go on, and whether
+the target is out of reach from `state`. The last is asked ever more seldom from step `check`, and at `limit`.
+"""
 
 SIGNATURE = """void @run(
-    i64 %key, i64 %first, i64 %count, double %limit, ptr %start,
-    ptr %outcomes, ptr %lengths, ptr %state, ptr %memo, i64 %buckets, ptr %ask
+    i64 %key, i64 %first, i64 %count, double %limit, double %check, double %level, ptr %start,
+    ptr %outcomes, ptr %lengths, ptr %data, ptr %state, ptr %memo, i64 %buckets, ptr %ask
 ) nounwind"""
 """Follows `count` paths from number `first`. If one is at fault in lane 0, `state` is where it happened.
 
@@ -31,17 +36,18 @@ SIGNATURE = """void @run(
 _POLL_WORK = 2**24
 
 
-def loop_ir(model: Model, path: Path) -> str:
-    return _Loop(model, path).emit()
+Cases: TypeAlias = list[tuple[Value, int | Value]]
+"""The ways for a path to end, each with its outcome. The first that applies counts."""
 
 
-class _Loop:
+class Loop:
     def __init__(self, model: Model, path: Path) -> None:
         self._model, self._path = model, path
         self._b = b = Lanes()
         self._state = [b.cell(INT) for _ in model.variables]
         self._clocks = [b.cell(REAL) for _ in model.timed]
         self._now, self._steps, self._stream, self._number = map(b.cell, (REAL, REAL, WORD, WORD))
+        self._check = b.cell(REAL)
         self._next, self._rounds, self._live = b.cell("i64"), b.cell("i64"), b.cell(INT)
 
     def emit(self) -> str:
@@ -65,14 +71,13 @@ class _Loop:
         b.store(self._steps, b.op("+", steps, 1))
         b.store(self._stream, variates.advanced(b, stream, Slots.of(self._model).count))
         with b.when(b.any(ended)):
-            self._retire(ended, cases, state, steps)
+            self._retire(ended, cases, state, [now, steps])
         self._poll()
         b.repeat_if(b.any(b.compare("<", b.load(self._live), 0)), top)
         b.line("ret void")
         return b.text(SIGNATURE)
 
-    def _judge(self, step: Step, entry: Value, steps: Value, live: Value) -> list[tuple[Value, int | Value]]:
-        """The ways for a path to end here, each with its outcome. The first that applies counts."""
+    def _judge(self, step: Step, entry: Value, steps: Value, live: Value) -> Cases:
         b, path, window = self._b, self._path, self._path.window
         yes, no = (NO, YES) if path.negated else (YES, NO)
         exit, lasts = step.exit, b.compare("=", step.exit, math.inf)
@@ -87,16 +92,40 @@ class _Loop:
         needed = b.all_of([asked, b.negation(b.any_of([arrived, unsure_target[0]]))])
         held, unsure_hold = self._operand(HOLD, path.hold, step, needed)
         bounded = window.closes < math.inf
-        return [
-            (b.negation(step.valid), FAULT),
+        valid = b.all_of(
+            step.value(defined(side)) for each in (path.hold, path.target) for side in envelope(each)
+        )
+        cases: Cases = [
+            (b.negation(b.all_of([step.valid, valid])), FAULT),
             unsure_target,
             (arrived, yes),
             unsure_hold,
             (b.negation(held), no),
             (reached, yes),
             (b.compare(">", exit, window.closes) if bounded else lasts, no),
-            (NONE if bounded else b.compare(">=", steps, b.broadcast(Value("double", "%limit"))), UNDECIDED),
         ]
+        if not bounded:
+            last = b.compare(">=", steps, b.broadcast(Value("double", "%limit")))
+            going = b.all_of([live, b.negation(b.any_of(mask for mask, _ in cases))])
+            cases += [(self._caught(going, steps, last), no), (last, UNDECIDED)]
+        return cases
+
+    def _caught(self, going: Value, steps: Value, last: Value) -> Value:
+        b = self._b
+        check, answers, questions = b.load(self._check), b.cell(INT), b.cell(INT)
+        due = b.all_of([going, b.any_of([last, b.compare(">=", steps, check)])])
+        b.store(answers, splat(INT, NO))
+        with b.when(b.any(due)):
+            b.store(self._check, b.select(due, b.op("*", steps, 4), check))
+            b.store(questions, b.select(last, splat(INT, CAUGHT_AT_LAST), CAUGHT))
+            with b.each(due) as lane:
+                for position, cell in enumerate(self._state):
+                    b.store(b.item("i32", "%state", position), b.load(b.lane(cell, lane)))
+                b.store(
+                    b.lane(answers, lane),
+                    b.effect("i32", f"call i32 %ask({b.load(b.lane(questions, lane))})"),
+                )
+        return b.compare("=", b.load(answers), YES)
 
     def _operand(
         self, question: int, formula: Formula, step: Step, needed: Value
@@ -135,9 +164,11 @@ class _Loop:
             b.store(answer, b.op("+", self._ask(question), 1))
         return b.op("-", b.load(answer), 1)
 
-    def _retire(
-        self, ended: Value, cases: Sequence[tuple[Value, int | Value]], state: Sequence[Value], steps: Value
-    ) -> None:
+    def _kept(self, state: Sequence[Value], times: Sequence[Value]) -> list[Value]:
+        """The doubles that a path leaves in its row of `data` when it ends."""
+        return []
+
+    def _retire(self, ended: Value, cases: Cases, state: Sequence[Value], times: Sequence[Value]) -> None:
         b = self._b
         outcome = splat(INT, FAULT)
         for mask, code in reversed(cases):
@@ -147,13 +178,17 @@ class _Loop:
                 b.store(b.item("i32", "%state", position), b.pure("i32", f"extractelement {value}, i32 0"))
         outcomes, lengths = b.cell(INT), b.cell(REAL)
         b.store(outcomes, outcome)
-        b.store(lengths, steps)
+        b.store(lengths, times[1])
+        kept = self._kept(state, times)
         with b.each(ended) as lane:
             number, following = b.load(b.lane(self._number, lane)), b.load(self._next)
             b.store(b.item("i8", "%outcomes", number), b.cast("trunc", b.load(b.lane(outcomes, lane)), "i8"))
             b.store(
                 b.item("double", "%lengths", b.least(number, MEASURED_PATHS)), b.load(b.lane(lengths, lane))
             )
+            for position, value in enumerate(kept):
+                cell = b.item("double", "%data", b.op("+", b.op("*", number, len(kept)), position))
+                b.store(cell, b.pure("double", f"extractelement {value}, {lane}"))
             b.store(b.lane(self._number, lane), following)
             b.store(self._next, b.op("+", following, 1))
         self._restart(ended)
@@ -166,13 +201,21 @@ class _Loop:
         path = b.op("+", number, b.broadcast(Value("i64", "%first")))
         fresh: list[tuple[Cell, Value]] = [
             (self._stream, variates.stream_of(b, b.broadcast(Value("i64", "%key")), path)),
-            (self._now, splat(REAL, 0)),
-            (self._steps, splat(REAL, 0)),
             *((clock, splat(REAL, math.inf)) for clock in self._clocks),
-            *((cell, b.broadcast(b.load(b.item("i32", "%start", i)))) for i, cell in enumerate(self._state)),
+            *self._starts(),
         ]
+        if self._path.window.closes == math.inf:
+            fresh.append((self._check, b.broadcast(Value("double", "%check"))))
         for cell, value in fresh:
             b.store(cell, b.select(mask, value, b.load(cell)))
+
+    def _starts(self) -> list[tuple[Cell, Value]]:
+        b = self._b
+        return [
+            (self._now, splat(REAL, 0)),
+            (self._steps, splat(REAL, 0)),
+            *((cell, b.broadcast(b.load(b.item("i32", "%start", i)))) for i, cell in enumerate(self._state)),
+        ]
 
     def _poll(self) -> None:
         """Lets the caller stop the loop at its deadline, however long a path is."""
