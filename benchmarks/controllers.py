@@ -73,7 +73,7 @@ def plain_unrolling(path, limit):
     from bmc.controller.read import read
     from bmc.engines.solvers.smt import smtlib
     from bmc.source import Inputs, Source
-    from encoders.controller.integers import BitVectors
+    from encoders.controller.domains.integers import BitVectors
     from encoders.controller.queries import error_query
 
     datapath = read(Inputs((Source.load(path),)), ControllerOptions()).datapath()

@@ -1,20 +1,18 @@
 """What an analysis claims about a datapath, as plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TypeAlias
 
-from encoders.controller.datapath import Node, Term
-
-Interval: TypeAlias = tuple[int, int]
+from encoders.controller.datapath import Sum, Term
+from encoders.controller.domains.intervals import Interval
 
 
 @dataclass(frozen=True)
 class PartialSum:
-    """A sum that can overflow: a node's total or, where the accumulator saturates, some of its terms."""
+    """A sum that can overflow: a node's total or, where each partial sum is stored, some of its terms."""
 
-    node: Node
+    node: Sum
     start: int
     stop: int
 
@@ -41,6 +39,8 @@ class Ranges:
     """For each node that may overflow."""
     possible_overflows: Sequence[tuple[PartialSum, int]]
     """The sums that may overflow, each with the side."""
+    float_errors: Mapping[str, float] = field(default_factory=dict)
+    """The most that rounding adds to each sum in a float."""
 
 
 @dataclass(frozen=True)

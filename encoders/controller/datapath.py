@@ -10,7 +10,7 @@ initial values are real numbers, whatever the types around them.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
 from fractions import Fraction
 from functools import cached_property
 
@@ -18,6 +18,7 @@ from encoders.controller.formats import (
     TRUTH,
     Arithmetic,
     Exact,
+    Float,
     Format,
     NumberType,
     Overflow,
@@ -52,13 +53,6 @@ class Constant:
 class Term:
     coefficient: Constant
     operand: str
-    word: int = 0
-
-
-class Kind(Enum):
-    STORED = auto()
-    EXACT = auto()
-    SAMPLED = auto()
 
 
 @dataclass(frozen=True)
@@ -105,7 +99,6 @@ class Sum(Node):
     register_overflow: Overflow = Overflow.WRAP
     fused: bool = False
     """In a float, whether a product and its addition round once."""
-    kind: Kind = Kind.STORED
 
     @cached_property
     def operands(self) -> tuple[str, ...]:
@@ -253,6 +246,8 @@ class Accumulation:
     """The same as integers, if no product rounds."""
     store: Scaling = _UNCHANGED
     """From the total to the word."""
+    lossless: tuple[bool, ...] = ()
+    """In a float, for each term: whether the product has no more significant bits than the type."""
 
 
 @dataclass(frozen=True)
@@ -283,9 +278,41 @@ class Datapath:
         return tuple(delay.source for delay in self.delays)
 
     @cached_property
+    def ages(self) -> dict[str, tuple[str, int]]:
+        """For each delay, the signal of which it holds a past value, and how many samples old that is.
+
+        The signal is an input or a node; or, where delays form a ring, one of those.
+        """
+        sources = dict(zip(self.state_names, self.sources, strict=True))
+        ages: dict[str, tuple[str, int]] = {}
+        for name in sources:
+            chain: dict[str, None] = {}
+            while name in sources and name not in ages and name not in chain:
+                chain[name], name = None, sources[name]
+            origin, age = ages.get(name, (name, 0))
+            ages.update((link, (origin, age + more)) for more, link in enumerate(reversed(chain), 1))
+        return ages
+
+    @cached_property
+    def on_words(self) -> tuple[bool, ...]:
+        """For each node, whether all its operands are integers."""
+        return tuple(
+            all(isinstance(self.types[name], Format) for name in node.operands) for node in self.nodes
+        )
+
+    @cached_property
+    def has_floats(self) -> bool:
+        return any(isinstance(layout, Float) for layout in self.types.values())
+
+    @cached_property
     def unit(self) -> Fraction:
         """Errors are counted in this: the first output's step."""
         return self.types[self.outputs[0]].step if self.outputs else Fraction(1)
+
+    @cached_property
+    def output_scales(self) -> tuple[Fraction, ...]:
+        """From what each output holds to that unit."""
+        return tuple(self.types[name].step / self.unit for name in self.outputs)
 
     @cached_property
     def has_plant(self) -> bool:
@@ -325,8 +352,11 @@ class Datapath:
             _doubled(term.coefficient.value, node.type.frac_bits - layout.frac_bits)
             for term, layout in zip(node.terms, types, strict=True)
         )
-        if not isinstance(node.type, Format):
+        if isinstance(node.type, Exact):
             return Accumulation(gains)
+        if isinstance(node.type, Float):
+            bits = (_significant_bits(gain, layout) for gain, layout in zip(gains, types, strict=True))
+            return Accumulation(gains, lossless=tuple(count <= node.type.precision for count in bits))
         whole = [isinstance(layout, Format) for layout in types]
         if node.sum_frac_bits is None:
             scale = Fraction(math.lcm(*(gain.denominator for gain in gains)))
@@ -334,11 +364,10 @@ class Datapath:
             scale = Fraction(2) ** (node.sum_frac_bits - node.type.frac_bits)
         products = tuple(Scaling.by(g * scale, node.rounding, w) for g, w in zip(gains, whole, strict=True))
         rounds = node.sum_frac_bits is not None and not all(product.is_exact for product in products)
+        weights = tuple(product.numerator if product.is_exact or not rounds else 1 for product in products)
+        store = Scaling.by(1 / scale, node.rounding, node.sum_frac_bits is not None or all(whole))
         return Accumulation(
-            gains,
-            products,
-            None if rounds else tuple(product.numerator for product in products),
-            Scaling.by(1 / scale, node.rounding, node.sum_frac_bits is not None or all(whole)),
+            gains, products, None if rounds else weights, replace(store, grain=math.gcd(*weights))
         )
 
     @cached_property
@@ -369,6 +398,16 @@ class Datapath:
         )
         return replace(self, delays=delays, nodes=tuple(map(_unrounded, self.nodes)))
 
+    @cached_property
+    def plant(self) -> "Datapath":
+        """The exact part alone. Its inputs are the other signals that it reads, with their types' ranges."""
+        nodes = tuple(node for node in self.nodes if isinstance(node.type, Exact))
+        read = {name: self.types[name] for node in nodes for name in node.operands}
+        inputs = tuple(
+            Input(name, t, t.least, t.most) for name, t in read.items() if not isinstance(t, Exact)
+        )
+        return Datapath(inputs, tuple(delay for delay in self.delays if delay.exact), nodes, ())
+
     def coefficients(self) -> Iterator[Constant]:
         """The named coefficients that are quantized, each once."""
         terms = (term for node in self.fixed_nodes for term in node.terms)
@@ -381,6 +420,13 @@ def held(value: Fraction, layout: NumberType) -> int | Fraction:
     """What a signal of this type holds for a real value, which must be one of the type's."""
     scaled = _doubled(value, layout.frac_bits)
     return int(scaled) if isinstance(layout, Format) else scaled
+
+
+def _significant_bits(gain: Fraction, layout: NumberType) -> float:
+    """Of a product. Only a power of two is taken to add none."""
+    if isinstance(layout, Exact) or (abs(gain.numerator) * gain.denominator).bit_count() > 1:
+        return math.inf
+    return layout.precision if isinstance(layout, Float) else layout.bits - layout.signed
 
 
 def _doubled(value: Fraction, times: int) -> Fraction:

@@ -233,6 +233,8 @@ class Scaling:
     mode: Rounding
     whole: bool
     """Whether the operand is an integer."""
+    grain: int = 1
+    """If so, something that divides it."""
 
     @classmethod
     def by(cls, gain: Fraction, mode: Rounding, whole: bool) -> "Scaling":
@@ -249,9 +251,10 @@ class Scaling:
     @cached_property
     def error(self) -> tuple[Fraction, Fraction]:
         """The least and the most that the rounding adds."""
-        if self.is_exact:
+        parts = self.denominator // math.gcd(self.denominator, self.grain)
+        if self.is_exact or (self.whole and parts == 1):
             return Fraction(0), Fraction(0)
-        most = 1 - Fraction(self.whole, self.denominator)
+        most = 1 - Fraction(self.whole, parts)
         if self.mode is Rounding.FLOOR:
             return -most, Fraction(0)
         return (-most, most) if self.mode is Rounding.ZERO else (Fraction(-1, 2), Fraction(1, 2))
@@ -304,29 +307,12 @@ class Arithmetic:
         }
         return bits | {name: value for name, value in register.items() if value is not None}
 
-    def product(self, word: int, operand: Words) -> Words:
-        """As it enters the accumulator. One that loses no bits, as a wire's, has no rounding to encode."""
-        bits = self.product_shift
-        if bits > 0 and not word & (1 << bits) - 1:
-            return (word >> bits) * operand
-        return self.rounding.shift(word * operand, bits)
-
     @cached_property
     def sum_frac_bits(self) -> int:
         if self.accumulator_frac_bits is not None:
             return self.accumulator_frac_bits
         wide = self.accumulator is Accumulator.WIDE
         return self.signal.frac_bits + (self.coefficient.frac_bits if wide else 0)
-
-    @cached_property
-    def product_shift(self) -> int:
-        """The bits that a product loses on entering the accumulator; negative if it gains some."""
-        return self.signal.frac_bits + self.coefficient.frac_bits - self.sum_frac_bits
-
-    @cached_property
-    def store_shift(self) -> int:
-        """The bits that the total loses on being stored; negative if it gains some."""
-        return self.sum_frac_bits - self.signal.frac_bits
 
     @cached_property
     def register(self) -> Format | None:
@@ -339,8 +325,3 @@ class Arithmetic:
     @cached_property
     def register_overflow(self) -> Overflow:
         return self.accumulator_overflow or self.overflow
-
-    @cached_property
-    def saturates_partial_sums(self) -> bool:
-        """If not, the order of the terms does not matter: a partial sum that wraps may come back."""
-        return self.register is not None and self.register_overflow is Overflow.SATURATE

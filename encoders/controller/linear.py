@@ -1,12 +1,11 @@
 """The datapath without its roundings: a linear system, in exact rationals."""
 
-from collections.abc import Iterable
 from fractions import Fraction
 from typing import TypeAlias
 
 from encoders.algebra.matrices import characteristic_factors
 from encoders.algebra.schur import is_inside
-from encoders.controller.datapath import Datapath, Term
+from encoders.controller.datapath import Datapath, Sum
 from encoders.controller.design import Matrix, StateSpace
 
 ZERO = Fraction(0)
@@ -16,23 +15,31 @@ Combination: TypeAlias = dict[int, Fraction]
 
 
 class Linearization:
-    """Every signal of one sample as a linear combination, with the ideal or the quantized coefficients."""
+    """Every signal of one sample as a linear combination, with the ideal or the quantized coefficients.
+
+    The weights relate what the signals hold: each is in its own type's steps.
+    """
 
     def __init__(self, datapath: Datapath, ideal: bool) -> None:
+        if not all(isinstance(node, Sum) for node in datapath.nodes):
+            raise ValueError("only sums are linear")
         self.datapath, self.ideal = datapath, ideal
-        names = [entry.name for entries in (datapath.delays, datapath.inputs) for entry in entries]
+        self._gains = (datapath.ideal if ideal else datapath).accumulations
+        names = [*datapath.state_names, *(entry.name for entry in datapath.inputs)]
         self.signals: dict[str, Combination] = {name: {i: Fraction(1)} for i, name in enumerate(names)}
-        for node in datapath.nodes:
-            self.signals[node.name] = self.sum(node.terms)
+        for node in datapath.sums:
+            self.signals[node.name] = self.sum(node, 0, len(node.terms))
             if node.name in datapath.columns:
                 self.signals[node.name][len(datapath.delays) + datapath.columns[node.name]] = Fraction(1)
 
-    def sum(self, terms: Iterable[Term]) -> Combination:
+    def sum(self, node: Sum, start: int, stop: int) -> Combination:
+        """Of some of a node's terms."""
         total: Combination = {}
-        for term in terms:
-            factor = term.coefficient.ideal if self.ideal else term.coefficient.value
-            for column, weight in self.signals[term.operand].items():
-                total[column] = total.get(column, ZERO) + factor * weight
+        for gain, operand in zip(
+            self._gains[node.name].gains[start:stop], node.operands[start:stop], strict=True
+        ):
+            for column, weight in self.signals[operand].items():
+                total[column] = total.get(column, ZERO) + gain * weight
         return total
 
     @property
@@ -42,23 +49,33 @@ class Linearization:
 
     @property
     def outputs(self) -> list[Combination]:
-        return [self.signals[name] for name in self.datapath.outputs]
+        """In `Datapath.unit`."""
+        pairs = zip(self.datapath.outputs, self.datapath.output_scales, strict=True)
+        return [
+            {column: scale * weight for column, weight in self.signals[name].items()} for name, scale in pairs
+        ]
 
 
 def linear_system(datapath: Datapath, ideal: bool = False) -> StateSpace:
     """From the inputs to the outputs, around the loop if it is closed. The states are the delays."""
 
-    def block(rows: list[Combination], columns: range) -> Matrix:
-        return tuple(tuple(row.get(column, ZERO) for column in columns) for row in rows)
-
     linear = Linearization(datapath, ideal)
-    states = range(len(datapath.delays))
-    inputs = range(len(states), len(states) + len(datapath.inputs))
+    steps = [datapath.types[entry.name].step for entry in (*datapath.delays, *datapath.inputs)]  # type: ignore[attr-defined]
+    states, inputs = range(len(datapath.delays)), range(len(datapath.delays), len(steps))
+    following = list(zip(linear.following, steps, strict=False))
+    outputs = [(row, datapath.unit) for row in linear.outputs]
+
+    def block(rows: list[tuple[Combination, Fraction]], columns: range) -> Matrix:
+        """Between real values."""
+        return tuple(
+            tuple(row[c] * step / steps[c] if c in row else ZERO for c in columns) for row, step in rows
+        )
+
     return StateSpace(
-        block(linear.following, states),
-        block(linear.following, inputs),
-        block(linear.outputs, states),
-        block(linear.outputs, inputs),
+        block(following, states),
+        block(following, inputs),
+        block(outputs, states),
+        block(outputs, inputs),
         tuple(delay.initial.ideal if ideal else delay.initial.value for delay in datapath.delays),
     )
 

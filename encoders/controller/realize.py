@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from fractions import Fraction
 from typing import TypeAlias
 
 from encoders.controller import convert
 from encoders.controller.convert import ONE, ZERO
-from encoders.controller.datapath import Constant, Datapath, Delay, Input, Kind, Node, Sum, Term
+from encoders.controller.datapath import Constant, Datapath, Delay, Input, Node, Sum, Term
 from encoders.controller.design import (
     MAX_STATES,
     Cascade,
@@ -22,6 +23,15 @@ from encoders.controller.formats import Arithmetic, Exact, Format, Overflow
 
 Product: TypeAlias = tuple[str, Fraction, str]
 """The coefficient's name, its ideal value, and the operand."""
+
+
+class Kind(Enum):
+    STORED = auto()
+    """A sum of products in the controller's arithmetic."""
+    EXACT = auto()
+    """Part of the plant: never rounded."""
+    SAMPLED = auto()
+    """One exact operand, converted for the controller."""
 
 
 def realize(design: Design) -> Datapath:
@@ -68,7 +78,7 @@ class _Builder:
     def node(self, name: str, products: Iterable[Product], kind: Kind = Kind.STORED) -> str:
         terms = tuple(self._term(*product, kind) for product in products if product[1])
         arithmetic = self.arithmetic
-        modes = {"rounding": arithmetic.rounding, "overflow": arithmetic.overflow, "kind": kind}
+        modes = {"rounding": arithmetic.rounding, "overflow": arithmetic.overflow}
         if kind is Kind.STORED:
             modes |= {"sum_frac_bits": arithmetic.sum_frac_bits, "register": arithmetic.register}
             modes |= {"register_overflow": arithmetic.register_overflow}
@@ -111,10 +121,10 @@ class _Builder:
     def _term(self, name: str, ideal: Fraction, operand: str, kind: Kind) -> Term:
         layout = self.arithmetic.coefficient
         if kind is not Kind.STORED:
-            return Term(Constant(name, ideal, ideal), operand, 0)
+            return Term(Constant(name, ideal, ideal), operand)
         is_wire = abs(ideal) == 1 and (self.arithmetic.wires or not name)
         constant = Constant(name, ideal, ideal) if is_wire else _quantized(name, ideal, layout)
-        return Term(constant, operand, int(constant.value / layout.step))
+        return Term(constant, operand)
 
 
 def _quantized(name: str, ideal: Fraction, layout: Format) -> Constant:

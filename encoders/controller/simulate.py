@@ -14,9 +14,8 @@ from operator import mul
 from typing import Any, TypeAlias
 
 from encoders.controller import step as meaning
-from encoders.controller.datapath import Datapath, Node, Operator
-from encoders.controller.formats import Arithmetic, Float, Format, Overflow, Ratio, Scaling, Value, Words
-from encoders.controller.linear import linear_system
+from encoders.controller.datapath import Datapath, Operator
+from encoders.controller.formats import Float, Format, Overflow, Ratio, Scaling, Value
 from encoders.controller.step import Domain, Weights
 
 State: TypeAlias = tuple[Value, ...]
@@ -24,7 +23,7 @@ Stimulus: TypeAlias = Sequence[Sequence[Any]]
 """For each sample, what each input holds: a word, or a float's `Fraction`."""
 
 BITWISE = {Operator.AND: operator.and_, Operator.OR: operator.or_, Operator.XOR: operator.xor}
-_BEYOND_ANY_WORD = 1 << 1000
+_BEYOND_ANY_WORD = 1 << 2000
 
 
 @dataclass(frozen=True)
@@ -105,33 +104,6 @@ def _sign(value: Any) -> float:
     return value if isinstance(value, float) else float((value.numerator > 0) - (value.numerator < 0))
 
 
-def store(arithmetic: Arithmetic, node: Node, values: Mapping[str, Words]) -> tuple[Words, Words, Words]:
-    """A stored node's word, the total in an accumulator of unlimited range, and whether it overflowed."""
-    shift, register = arithmetic.rounding.shift, arithmetic.register
-    products = [arithmetic.product(term.word, values[term.operand]) for term in node.terms]
-    held = total = sum(products[1:], products[0]) if products else 0
-    lost: Words = False
-    if register is not None and arithmetic.saturates_partial_sums:
-        held, lost = saturating_sum(register, products)
-    elif register is not None:
-        held = register.fit(total, Overflow.WRAP)
-        lost = held != total
-    rounded = shift(held, arithmetic.store_shift)
-    word = arithmetic.signal.fit(rounded, arithmetic.overflow)
-    return word, total, lost | (word != rounded)
-
-
-def saturating_sum(register: Format, products: Iterable[Words]) -> tuple[Words, Words]:
-    """The sum, and whether a product or a partial sum saturated."""
-    held, lost = 0, False
-    for product in products:
-        kept = register.fit(product, Overflow.SATURATE)
-        partial = held + kept
-        held = register.fit(partial, Overflow.SATURATE)
-        lost = lost | (kept != product) | (held != partial)
-    return held, lost
-
-
 def exact_sum(products: Iterable[tuple[Fraction | int, Value]]) -> Ratio:
     ratios = [(a.numerator * b.numerator, a.denominator * b.denominator) for a, b in products]
     common = lcm(*(denominator for _, denominator in ratios))
@@ -159,33 +131,35 @@ def run(datapath: Datapath, inputs: Iterable[Sequence[Any]], state: State | None
 
 
 class IdealSystem:
-    """The exact coefficients, with no rounding and no limit on range."""
+    """The exact coefficients, with no rounding and no limit on range. Outputs are in `Datapath.unit`."""
 
     def __init__(self, datapath: Datapath) -> None:
-        system = linear_system(datapath, ideal=True)
-        rows = [left + right for left, right in zip(system.a + system.c, system.b + system.d, strict=True)]
-        self._inputs = system.inputs
-        self._scale = lcm(*(value.denominator for row in rows for value in row))
-        self._rows = [[int(value * self._scale) for value in row] for row in rows]
-        start = [value / datapath.arithmetic.signal.step for value in system.x0]
-        self._start_scale = lcm(*(value.denominator for value in start))
-        self._start = [int(value * self._start_scale) for value in start]
+        self._datapath = datapath
 
-    def run(self, inputs: Iterable[Sequence[int]], at_rest: bool = False) -> Iterator[list[Ratio]]:
+    def run(self, inputs: Iterable[Sequence[Any]], at_rest: bool = False) -> Iterator[list[Ratio]]:
         """The outputs at each sample, from the initial state or from zero."""
-        state, denominator = [0 if at_rest else value for value in self._start], self._start_scale
-        for words in inputs:
-            operands = [*state, *(word * denominator for word in words)]
-            sums = [sum(map(mul, row, operands)) for row in self._rows]
-            state, denominator = sums[: len(state)], denominator * self._scale
-            yield [Ratio(numerator, denominator) for numerator in sums[len(state) :]]
+        ideal = self._datapath.ideal
+        for sample in run(ideal, inputs, (0,) * len(ideal.delays) if at_rest else None):
+            yield outputs(ideal, sample)
 
     def responses(self, samples: int) -> tuple[list[list[Fraction]], list[list[list[Fraction]]]]:
         """By sample and output: the response to the initial state, and to an impulse at each input."""
+        count = len(self._datapath.inputs)
 
         def reduced(first: list[int], at_rest: bool) -> list[list[Fraction]]:
-            inputs = [first, *[[0] * self._inputs] * (samples - 1)]
-            return [[Fraction(*value) for value in outputs] for outputs in self.run(inputs, at_rest)]
+            inputs = [first, *[[0] * count] * (samples - 1)]
+            return [[Fraction(*value) for value in row] for row in self.run(inputs, at_rest)]
 
-        impulses = [[int(i == j) for j in range(self._inputs)] for i in range(self._inputs)]
-        return reduced([0] * self._inputs, False), [reduced(impulse, True) for impulse in impulses]
+        impulses = [[int(i == j) for j in range(count)] for i in range(count)]
+        return reduced([0] * count, False), [reduced(impulse, True) for impulse in impulses]
+
+
+def outputs(datapath: Datapath, sample: Sample) -> list[Ratio]:
+    """In `Datapath.unit`. One that is infinite or NaN counts as far beyond any float."""
+    pairs = zip(datapath.output_scales, map(sample.values.__getitem__, datapath.outputs), strict=True)
+    return [
+        Ratio(-_BEYOND_ANY_WORD if y < 0 else _BEYOND_ANY_WORD, 1)
+        if isinstance(y, float)
+        else Ratio(scale.numerator * y.numerator, scale.denominator * y.denominator)
+        for scale, y in pairs
+    ]

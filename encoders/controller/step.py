@@ -6,12 +6,13 @@ inputs at once; with intervals or affine forms it bounds them all; with solver t
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from encoders.controller.datapath import (
     MAX_SHIFT,
+    Accumulation,
     Clamp,
     Compare,
     Datapath,
@@ -35,10 +36,12 @@ _ON_BITS = (Operator.AND, Operator.OR, Operator.XOR)
 
 
 class Domain(ABC, Generic[V]):
-    """Every primitive is exact unless it says that it rounds."""
+    """A primitive is exact unless it says that it rounds. The abstract ones suffice for sums in formats."""
 
     node: Node
     """The one being computed."""
+    are_words = False
+    """Whether all its operands are integers."""
 
     @abstractmethod
     def constant(self, value: int | Fraction) -> V: ...
@@ -53,32 +56,48 @@ class Domain(ABC, Generic[V]):
     def fit(self, word: V, layout: Format, overflow: Overflow) -> tuple[V, Flag]:
         """An integer, wrapped or saturated; and whether that changed it."""
 
-    @abstractmethod
     def to_float(self, value: V, layout: Float) -> tuple[V, Flag]:
         """The nearest float; and whether it is infinite or NaN."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def product(self, left: V, right: V) -> V: ...
+    def rescaled(self, value: V, layout: Float) -> tuple[V, Flag]:
+        """The same, of a value whose significand fits: only the range of the exponent can change it."""
+        return self.to_float(value, layout)
 
-    @abstractmethod
+    def product(self, left: V, right: V) -> V:
+        raise NotImplementedError
+
     def quotient(self, left: V, right: V) -> V:
         """The divisor may be zero only if the result goes to `to_float`."""
+        raise NotImplementedError
 
     def divide(self, left: V, right: V, mode: Rounding) -> V:
         """The quotient, rounded to an integer. The divisor is not zero."""
         return self.round(self.quotient(left, right), Scaling(1, 1, mode, False))
 
-    @abstractmethod
-    def bitwise(self, operator: Operator, left: V, right: V) -> V: ...
+    def remainder(self, left: V, right: V) -> V:
+        return self.sum((1, -1), (left, self.product(self.divide(left, right, Rounding.ZERO), right)))
 
-    @abstractmethod
-    def less(self, left: V, right: V) -> Flag: ...
+    def power_of_two(self, count: V) -> V:
+        """With the count rounded down, and kept from 0 to `MAX_SHIFT`."""
+        power = self.constant(1)
+        for bits in range(1, MAX_SHIFT + 1):
+            if (fewer := self.less(count, self.constant(bits))) is True:
+                break
+            power = self.select(fewer, power, self.constant(1 << bits))
+        return power
 
-    @abstractmethod
-    def equal(self, left: V, right: V) -> Flag: ...
+    def bitwise(self, operator: Operator, left: V, right: V) -> V:
+        raise NotImplementedError
 
-    @abstractmethod
-    def select(self, condition: Flag, yes: V, no: V) -> V: ...
+    def less(self, left: V, right: V) -> Flag:
+        raise NotImplementedError
+
+    def equal(self, left: V, right: V) -> Flag:
+        raise NotImplementedError
+
+    def select(self, condition: Flag, yes: V, no: V) -> V:
+        raise NotImplementedError
 
     def clamp(self, value: V, low: V | None, high: V | None) -> V:
         capped = value if high is None else self.select(self.less(high, value), high, value)
@@ -118,8 +137,8 @@ def step(datapath: Datapath, domain: Domain[V], state: Sequence[V], inputs: Sequ
     values.update(zip([entry.name for entry in datapath.inputs], inputs, strict=True))
     result: Step[V] = Step(values, {}, {}, {}, {})
     evaluator = _Evaluator(datapath, domain, result)
-    for node in datapath.nodes:
-        domain.node = node
+    for node, are_words in zip(datapath.nodes, datapath.on_words, strict=True):
+        domain.node, domain.are_words = node, are_words
         values[node.name] = domain.stored(evaluator.value(node))
     result.following = tuple(map(values.__getitem__, datapath.sources))
     return result
@@ -161,7 +180,7 @@ class _Evaluator(Generic[V]):
         if isinstance(layout, Exact):
             return domain.sum(plan.gains, operands)
         if isinstance(layout, Float):
-            return self._float_sum(node, layout, plan.gains, operands)
+            return self._float_sum(node, layout, plan, operands)
         if (weights := plan.weights) is None:
             pairs = list(zip(operands, plan.products, strict=True))
             weights = tuple(p.numerator if p.is_exact else 1 for _, p in pairs)
@@ -175,7 +194,7 @@ class _Evaluator(Generic[V]):
             else:
                 kept, lost = domain.fit(total, node.register, Overflow.WRAP)
             if kept is not total:
-                rounded = self._rounded(kept, plan.store)
+                rounded = self._rounded(kept, replace(plan.store, grain=1))
         word, outside = domain.fit(rounded, layout, node.overflow)
         return self._recorded(node, word, unlimited, domain.either(lost, outside))
 
@@ -188,15 +207,16 @@ class _Evaluator(Generic[V]):
             lost = domain.either(lost, domain.either(large, full))
         return kept, lost
 
-    def _float_sum(self, node: Sum, layout: Float, gains: Weights, operands: Sequence[V]) -> V:
+    def _float_sum(self, node: Sum, layout: Float, plan: Accumulation, operands: Sequence[V]) -> V:
         domain, types = self._domain, self._datapath.types
         total, lost = domain.constant(0), False
         unlimited = total
-        for index, (gain, operand, name) in enumerate(zip(gains, operands, node.operands, strict=True)):
+        for index, (gain, operand, name) in enumerate(zip(plan.gains, operands, node.operands, strict=True)):
             is_wire = gain in (1, -1) and types[name] == layout
             if not is_wire and not (node.fused and index):
                 unlimited = domain.sum((gain,), (operand,))
-                (operand, infinite), gain = domain.to_float(unlimited, layout), 1
+                rounded = domain.rescaled if plan.lossless[index] else domain.to_float
+                (operand, infinite), gain = rounded(unlimited, layout), Fraction(1)
                 lost = domain.either(lost, infinite)
             if index:
                 unlimited = domain.sum((1, gain), (total, operand))
@@ -210,17 +230,16 @@ class _Evaluator(Generic[V]):
         domain, operator, layout = self._domain, node.operator, node.type
         types = [self._datapath.types[name] for name in node.arguments]
         left, right, *addend = (self._values[name] for name in node.arguments)
-        whole, by_zero = all(isinstance(each, Format) for each in types), False
+        whole, by_zero = domain.are_words, False
         gain, other = types[0].step / layout.step, types[1].step
         if operator in (Operator.SHIFT_LEFT, Operator.SHIFT_RIGHT):
-            right, other = self._power_of_two(right), Fraction(1)
+            right, other = domain.power_of_two(right), Fraction(1)
         elif operator in (Operator.QUOTIENT, Operator.REMAINDER):
             by_zero = domain.equal(right, domain.constant(0))
-            if not isinstance(layout, Float):
+            if not isinstance(layout, Float) or operator is Operator.REMAINDER:
                 right = domain.select(by_zero, domain.constant(1), right)
         if operator is Operator.REMAINDER:
-            multiple = domain.product(domain.divide(left, right, Rounding.ZERO), right)
-            exact, gain = domain.sum((1, -1), (left, multiple)), Fraction(1)
+            exact, gain = domain.remainder(left, right), Fraction(1)
         elif operator in (Operator.QUOTIENT, Operator.SHIFT_RIGHT):
             ratio, gain = gain / other, Fraction(1)
             left, right = self._times(left, ratio.numerator), self._times(right, ratio.denominator)
@@ -241,15 +260,6 @@ class _Evaluator(Generic[V]):
                 (unlimited, False) if isinstance(layout, Exact) else domain.to_float(unlimited, layout)
             )
         return self._recorded(node, value, unlimited, domain.either(by_zero, lost))
-
-    def _power_of_two(self, count: V) -> V:
-        domain = self._domain
-        power = domain.constant(1)
-        for bits in range(1, MAX_SHIFT + 1):
-            if (fewer := domain.less(count, domain.constant(bits))) is True:
-                break
-            power = domain.select(fewer, power, domain.constant(1 << bits))
-        return power
 
     def _on_bits(self, node: Operation) -> V:
         domain, types = self._domain, self._datapath.types

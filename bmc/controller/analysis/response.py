@@ -15,7 +15,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from encoders.controller.datapath import Datapath, Term
+from encoders.controller.certificate import PartialSum
+from encoders.controller.datapath import Datapath
+from encoders.controller.formats import Float, Format
 from encoders.controller.linear import Combination, Linearization
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -24,6 +26,7 @@ EPSILON = 2.0**-52
 MAX_ENTRIES = 2**22
 """Of one response. Later lags are covered by the tail."""
 _PRECISIONS = (256, 1024)
+_MOST_TAIL_SQUARINGS = 20
 _LARGEST_BITS = 400
 """Greater numbers count as infinite, so that products of two stay within floating point."""
 
@@ -48,11 +51,11 @@ class Responses:
     ideal: Response
 
 
-def responses(datapath: Datapath, sums: Sequence[Sequence[Term]], samples: int) -> Responses:
+def responses(datapath: Datapath, sums: Sequence[PartialSum], samples: int) -> Responses:
     """Long enough to cover `samples` and to die out, as far as `MAX_ENTRIES` allows."""
     quantized, ideal = Linearization(datapath, ideal=False), Linearization(datapath, ideal=True)
     outputs = len(datapath.outputs)
-    rows = quantized.outputs + [quantized.sum(terms) for terms in sums]
+    rows = quantized.outputs + [quantized.sum(part.node, part.start, part.stop) for part in sums]
     most = max(1, MAX_ENTRIES // (len(rows) * (len(datapath.columns) + 1))).bit_length() - 1
     for precision in _PRECISIONS:
         systems = _System(quantized, rows, precision), _System(ideal, ideal.outputs, precision)
@@ -63,8 +66,9 @@ def responses(datapath: Datapath, sums: Sequence[Sequence[Term]], samples: int) 
     with np.errstate(all="ignore"):
         fixed, exact = (system.factors(doublings) for system in systems)
         whole, reference = fixed.response(), exact.response()
-        error = _difference(fixed, exact, whole, reference, outputs)
-    if not any(c.value != c.ideal for c in (*datapath.coefficients(), *(d.initial for d in datapath.delays))):
+        error = _difference(fixed, exact, outputs)
+    constants = [term.coefficient for node in datapath.sums for term in node.terms]
+    if all(c.value == c.ideal for c in (*constants, *(delay.initial for delay in datapath.delays))):
         # Only roundings can make an error, which the bounds on floating point would obscure.
         driven = [*range(len(datapath.inputs)), -1]
         for part in (error.values, error.errors, *(() if error.tail is None else (error.tail,))):
@@ -134,28 +138,56 @@ class _Factors:
     """C A^i for i < L."""
     right: list[_Ball]
     """A^jL B for j < J."""
-    leap: float
-    """The norm of A^JL."""
+    leap: _Ball
+    """A^JL."""
+
+    @cached_property
+    def later(self) -> Floats | None:
+        """A bound on the sum of |A^JL|^m over m >= 0, entry by entry; None if it is not seen to converge."""
+        power = _magnitudes([self.leap])
+        total = np.eye(len(power))
+        for _ in range(_MOST_TAIL_SQUARINGS):
+            if (norm := power.sum(axis=1).max()) < 1e-30:
+                return (total + 1e-29 * total.sum(axis=1).max()) * 1.0001  # type: ignore[no-any-return]
+            if not norm < 1e100:
+                break
+            total, power = total + total @ power, power @ power
+        return None
 
     def response(self) -> Response:
-        left, right = _stacked(self.left), _stacked(self.right)
-        values, errors = _products(left, right)
+        values, errors = _products(_stacked(self.left), _stacked(self.right))
         tail = None
-        if self.leap < 0.9:
+        if self.later is not None:
             # Every later lag is (C A^i) (A^JL)^m (A^jL B) for some m >= 1.
-            rows = (np.abs(left[0]) + left[1]).sum(axis=(0, 2))
-            columns = (np.abs(right[0]) + right[1]).sum(axis=0).max(axis=0)
-            tail = np.outer(rows, columns) * (1.001 * max(self.leap, 2.0**-300) / (1 - self.leap))
+            tail = _magnitudes(self.left) @ self.later @ _magnitudes([self.leap]) @ _magnitudes(self.right)
         return _after(self.direct, values, errors, tail)
 
 
-def _difference(fixed: _Factors, exact: _Factors, whole: Response, ideal: Response, outputs: int) -> Response:
-    """Lq Rq - Li Ri as Lq (Rq - Ri) + (Lq - Li) Ri: what nearly cancels is subtracted exactly."""
+def _difference(fixed: _Factors, exact: _Factors, outputs: int) -> Response:
+    """Lq Rq - Li Ri as Lq (Rq - Ri) + (Lq - Li) Ri: what nearly cancels is subtracted exactly.
+
+    The tail is split in the same way, with one more part for the difference between the leaps' powers.
+    """
     left, radii = _stacked(fixed.left)
-    first = _products((left[:, :outputs], radii), _stacked(list(map(_Ball.minus, fixed.right, exact.right))))
-    second = _products(_stacked(list(map(_Ball.minus, fixed.left, exact.left))), _stacked(exact.right))
-    tail = None if whole.tail is None or ideal.tail is None else whole.tail[:outputs] + ideal.tail
+    lefts, rights = (
+        list(map(_Ball.minus, fixed.left, exact.left)),
+        list(map(_Ball.minus, fixed.right, exact.right)),
+    )
+    first = _products((left[:, :outputs], radii), _stacked(rights))
+    second = _products(_stacked(lefts), _stacked(exact.right))
+    tail = None
+    if fixed.later is not None and exact.later is not None:
+        reach, ideal = _magnitudes(fixed.left)[:outputs] @ fixed.later, exact.later @ _magnitudes(exact.right)
+        tail = reach @ _magnitudes([fixed.leap]) @ _magnitudes(rights)
+        tail += reach @ _magnitudes([fixed.leap.minus(exact.leap)]) @ ideal
+        tail += _magnitudes(lefts) @ _magnitudes([exact.leap]) @ ideal
     return _after(fixed.direct.minus(exact.direct), first[0] + second[0], first[1] + second[1], tail)
+
+
+def _magnitudes(balls: Sequence[_Ball]) -> Floats:
+    """A bound on the sum of the matrices' magnitudes, entry by entry."""
+    middles, radii = _stacked(balls)
+    return (np.abs(middles) + radii).sum(axis=0) * (1 + 1e-12)  # type: ignore[no-any-return]
 
 
 def _after(direct: _Ball, values: Floats, errors: Floats, tail: Floats | None) -> Response:
@@ -187,8 +219,7 @@ def _products(left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> tupl
 class _System:
     def __init__(self, linear: Linearization, rows: Sequence[Combination], precision: int) -> None:
         datapath = linear.datapath
-        states, step = len(datapath.delays), datapath.arithmetic.signal.step
-        start = [(d.initial.ideal if linear.ideal else d.initial.value) / step for d in datapath.delays]
+        states, start = len(datapath.delays), (datapath.ideal if linear.ideal else datapath).initial_state
         # Nothing disturbs the ideal system.
         entering = len(datapath.inputs) if linear.ideal else len(datapath.columns)
         zero = Fraction(0)
@@ -206,7 +237,8 @@ class _System:
         transition, self._entry = split(linear.following or [{}])
         self._exit, self._direct = split(rows)
         self._powers = [transition]
-        self._negligible = 2.0 ** -(datapath.arithmetic.signal.bits + 40)
+        widths = (layout.bits for layout in datapath.types.values() if isinstance(layout, Format | Float))
+        self._negligible = 2.0 ** -(min(max(widths, default=0), 128) + 40)
 
     def doublings_to_settle(self, most: int) -> int:
         """How often A must be squared to vanish; 0 if it does not even contract."""
@@ -215,7 +247,10 @@ class _System:
                 return doublings
             if norm > 2.0**200:
                 return 0
-        return most if norm < 0.9 else 0
+        return most if norm < 0.9 or self._shrinks_slowly(most) else 0
+
+    def _shrinks_slowly(self, doublings: int) -> bool:
+        return self._power(doublings + 10).norm() < 1e-3
 
     def is_accurate(self) -> bool:
         """Whether the radii, which grow with every squaring, have stayed far below the values."""
@@ -231,7 +266,7 @@ class _System:
                 left += [block @ self._power(level) for block in left]
             else:
                 right += [self._power(level) @ block for block in right]
-        return _Factors(self._direct, left, right, self._power(doublings).norm())
+        return _Factors(self._direct, left, right, self._power(doublings))
 
     def _power(self, doublings: int) -> _Ball:
         while len(self._powers) <= doublings:

@@ -1,63 +1,74 @@
-"""What rounding can add to each stored value, in steps of the signal format.
+"""What rounding can add to each stored value, in its own LSB. A float's errors are in `ranges.py`.
 
 `rounding_boxes` takes every rounding to be free. `CorrelatedRoundings` is tighter: the products of one
 word, now and as it moves down a delay line, have errors that are all fixed by that word.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from bmc.controller.analysis.envelope import Box
 from bmc.controller.analysis.response import Floats
-from encoders.controller.certificate import Interval
-from encoders.controller.datapath import Datapath, Kind, Node
-from encoders.controller.formats import Arithmetic, Rounding, Words
+from encoders.controller.datapath import Datapath, Sum
+from encoders.controller.domains.intervals import Interval
+from encoders.controller.formats import Format, Scaling, Words
+
+_MOST_LINKED_USES = 512
 
 
-def product_error(arithmetic: Arithmetic, word: int) -> tuple[float, float]:
-    lost = arithmetic.product_shift - _trailing_zeros(word) if word else 0
-    low, high = _error(arithmetic.rounding, lost)
-    return low * 2.0**-arithmetic.store_shift, high * 2.0**-arithmetic.store_shift
+def product_errors(datapath: Datapath, node: Sum) -> list[tuple[str, Interval]]:
+    """The operand and the error of each product that rounds."""
+    plan = datapath.accumulations[node.name]
+    pairs = zip(node.operands, plan.products if plan.weights is None else (), strict=False)
+    gain = plan.store.gain
+    return [(name, (p.error[0] * gain, p.error[1] * gain)) for name, p in pairs if not p.is_exact]
 
 
-def store_error(arithmetic: Arithmetic, node: Node) -> tuple[float, float]:
+def store_error(datapath: Datapath, node: Sum) -> Interval:
     """Of the rounding of the total."""
-    if node.kind is Kind.SAMPLED:
-        return _error(arithmetic.rounding, 1000)
-    zeros = [
-        max(0, _trailing_zeros(term.word) - arithmetic.product_shift) for term in node.terms if term.word
-    ]
-    return _error(arithmetic.rounding, arithmetic.store_shift - min(zeros) if zeros else 0)
+    return datapath.accumulations[node.name].store.error
 
 
 def onsets(datapath: Datapath) -> dict[str, int]:
     """The first sample at which each signal can be other than zero. One that never is, is left out."""
-    found = {entry.name: 0 for entry in datapath.inputs if entry.least or entry.most}
-    found |= {delay.name: 0 for delay in datapath.delays if delay.initial.value}
-    for sample in range(len(datapath.delays) + 1):
-        for node in datapath.nodes:
-            if any(term.coefficient.value and term.operand in found for term in node.terms):
-                found.setdefault(node.name, sample)
-        reached = {d.name: sample + 1 for d in datapath.delays if d.source in found and d.name not in found}
-        if not reached:
-            break
-        found |= reached
+    readers: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for node in datapath.sums:
+        for term in node.terms:
+            readers[term.operand] += [(node.name, 0)] if term.coefficient.value else []
+    for delay in datapath.delays:
+        readers[delay.source].append((delay.name, 1))
+    waiting = deque((entry.name, 0) for entry in datapath.inputs if entry.least or entry.most)
+    waiting += [(delay.name, 0) for delay in datapath.delays if delay.initial.value]
+    found: dict[str, int] = {}
+    while waiting:
+        name, sample = waiting.popleft()
+        if name not in found:
+            found[name] = sample
+            for reader, later in readers[name]:
+                (waiting.append if later else waiting.appendleft)((reader, sample + later))
+    return found
+
+
+def roundings(datapath: Datapath, starts: Mapping[str, int]) -> list[tuple[str, Interval, int]]:
+    """Every rounding to a format: its node, its error and its onset."""
+    found = []
+    for node in datapath.fixed_nodes:
+        errors = [(node.name, store_error(datapath, node)), *product_errors(datapath, node)]
+        found += [(node.name, error, starts[name]) for name, error in errors if name in starts and any(error)]
     return found
 
 
 def rounding_boxes(datapath: Datapath, starts: Mapping[str, int]) -> list[Box]:
-    arithmetic, boxes = datapath.arithmetic, []
-    for node in datapath.fixed_nodes:
-        errors = [(node.name, store_error(arithmetic, node))]
-        errors += [(term.operand, product_error(arithmetic, term.word)) for term in node.terms]
-        column = datapath.columns[node.name]
-        boxes += [
-            Box(column, *error, starts[name]) for name, error in errors if name in starts and any(error)
-        ]
-    return boxes
+    """The floats may be an ulp inside the exact ends, which the envelope's slack allows for."""
+    columns = datapath.columns
+    return [
+        Box(columns[name], float(low), float(high), onset)
+        for name, (low, high), onset in roundings(datapath, starts)
+    ]
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,9 @@ class _Use:
     """A rounded product of a word, `age` samples after the word was made."""
 
     column: int
-    word: int
+    scaling: Scaling
+    gain: Fraction
+    """From the accumulator to the node."""
     age: int
 
 
@@ -73,29 +86,35 @@ class CorrelatedRoundings:
     """An *objective* is one row of a response, by lag and column: what each thing that enters is worth."""
 
     def __init__(self, datapath: Datapath) -> None:
-        self._datapath, self._arithmetic = datapath, datapath.arithmetic
+        self._datapath = datapath
         self.uses: dict[str, list[_Use]] = defaultdict(list)
-        sources = {delay.name: delay.source for delay in datapath.delays}
+        delays = {delay.name: delay for delay in datapath.delays}
         for node in datapath.fixed_nodes:
-            for term in node.terms:
-                name: str | None = term.operand
-                age = 0
-                while name is not None and any(product_error(self._arithmetic, term.word)):
-                    self.uses[name].append(_Use(datapath.columns[node.name], term.word, age))
-                    name, age = sources.get(name), age + 1
+            plan = datapath.accumulations[node.name]
+            if plan.weights is not None or len(node.terms) > _MOST_LINKED_USES:
+                continue
+            for name, scaling in zip(node.operands, plan.products, strict=False):
+                if scaling.is_exact or not scaling.whole or scaling.denominator.bit_count() > 1:
+                    continue
+                for age in range(len(delays) + 1):
+                    self.uses[name].append(_Use(datapath.columns[node.name], scaling, plan.store.gain, age))
+                    if name not in delays or not isinstance(datapath.types[delays[name].source], Format):
+                        break
+                    name = delays[name].source
 
     def errors(self, name: str, words: Words) -> Floats:
         """Of each use, for each of a flat array of words."""
-        arithmetic, uses = self._arithmetic, self.uses[name]
+        uses = self.uses[name]
         errors = np.empty((len(uses), len(words)))
         # Row by row and in place, which keeps the work in the cache.
         for row, use in zip(errors, uses, strict=True):
-            products = use.word * words
-            bias = arithmetic.rounding.bias(products, arithmetic.product_shift)
+            scaling = use.scaling
+            products = scaling.numerator * words
+            bias = scaling.mode.bias(products, scaling.denominator.bit_length() - 1)
             products += bias
-            products &= (1 << arithmetic.product_shift) - 1
+            products &= scaling.denominator - 1
             row[:] = np.subtract(bias, products, out=products)
-        errors *= 2.0**-arithmetic.coefficient.frac_bits
+            row *= float(use.gain) / scaling.denominator
         return errors
 
     def worth(self, name: str, objective: Floats) -> Floats:
@@ -113,7 +132,10 @@ class CorrelatedRoundings:
         `work` allows.
         """
         worth = self.worth(name, response)
-        boxes = [product_error(self._arithmetic, use.word) for use in self.uses[name]]
+        uses = self.uses[name]
+        boxes = [
+            (float(use.scaling.error[0] * use.gain), float(use.scaling.error[1] * use.gain)) for use in uses
+        ]
         is_input = any(entry.name == name for entry in self._datapath.inputs)
         if is_input:
             worth = np.concatenate([worth, response[:, :, self._datapath.columns[name], None]], axis=2)
@@ -122,11 +144,14 @@ class CorrelatedRoundings:
         centre, spread = worth @ ((high + low) / 2), np.abs(worth) @ ((high - low) / 2)
         free = np.stack([spread + centre, spread - centre], axis=2)
         tightening = np.zeros_like(free)
-        windows = self._windows(span, is_input)
+        if not uses:
+            return free, tightening
+        period = 2 * max(use.scaling.denominator for use in uses)
+        windows = _windows(span, period, is_input)
         count = sum(last - first + 1 for first, last in windows)
         lags = min(len(worth), work // (count * worth.shape[1]))
-        largest = max(map(abs, span)) * max((abs(use.word) for use in self.uses[name]), default=0)
-        if 0 < largest < 2**61 and self._arithmetic.product_shift < 61 and lags >= min(len(worth), 8):
+        largest = max(map(abs, span)) * max(abs(use.scaling.numerator) for use in uses)
+        if 0 < largest < 2**61 and period < 2**62 and lags >= min(len(worth), 8):
             found = np.full_like(free[:lags], -np.inf)
             chunk = max(256, 2**18 // max(lags * worth.shape[1], len(boxes)))
             for first, last in windows:
@@ -139,27 +164,16 @@ class CorrelatedRoundings:
             tightening[:lags] = np.fmax(free[:lags] - found - doubt[:, :, None], 0)
         return free, tightening
 
-    def _windows(self, span: Interval, both_ends: bool) -> list[Interval]:
-        """The words worth trying. Among those of one sign the errors repeat, so one period is enough.
 
-        An input also counts in proportion to its value, and so is best within a period of either end.
-        """
-        period = 2 << max(0, self._arithmetic.product_shift)
-        windows = []
-        for low, high in ((span[0], min(span[1], -1)), (max(span[0], 0), span[1])):
-            if high - low >= (2 if both_ends else 1) * period:
-                windows += [(low, low + period - 1), (high - period + 1, high)][: 2 if both_ends else 1]
-            elif low <= high:
-                windows.append((low, high))
-        return windows
+def _windows(span: Interval, period: int, both_ends: bool) -> list[Interval]:
+    """The words worth trying. Among those of one sign the errors repeat, so one period is enough.
 
-
-def _error(rounding: Rounding, lost_bits: int) -> tuple[float, float]:
-    if lost_bits <= 0:
-        return 0.0, 0.0
-    most = 1 - 2.0**-lost_bits
-    return {Rounding.FLOOR: (-most, 0.0), Rounding.ZERO: (-most, most)}.get(rounding, (-0.5, 0.5))
-
-
-def _trailing_zeros(word: int) -> int:
-    return (word & -word).bit_length() - 1
+    An input also counts in proportion to its value, and so is best within a period of either end.
+    """
+    windows = []
+    for low, high in ((span[0], min(span[1], -1)), (max(span[0], 0), span[1])):
+        if high - low >= (2 if both_ends else 1) * period:
+            windows += [(low, low + period - 1), (high - period + 1, high)][: 2 if both_ends else 1]
+        elif low <= high:
+            windows.append((low, high))
+    return windows

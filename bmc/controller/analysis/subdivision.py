@@ -12,15 +12,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bmc.controller.search.batch import Lanes
-from encoders.controller.certificate import Interval
-from encoders.controller.datapath import Datapath, Node
-from encoders.controller.formats import Format, Overflow, Words
-from encoders.controller.simulate import saturating_sum
+from encoders.controller.datapath import Datapath
+from encoders.controller.domains.intervals import Interval, span_of
+from encoders.controller.formats import Format, Overflow, Scaling, Words
+from encoders.controller.step import Domain, Weights, step
 
-Spans: TypeAlias = dict[str, tuple[Words, Words]]
-_TOTAL = ""
-_OWNER = " "
-"""Two keys of `Spans` that are no signal's name."""
+Boxes: TypeAlias = tuple[Words, Words]
+"""The low and the high ends of a signal, an element for each box."""
 
 
 def feedback_loops(datapath: Datapath) -> Iterator[Datapath]:
@@ -30,7 +28,7 @@ def feedback_loops(datapath: Datapath) -> Iterator[Datapath]:
     """
     sources: dict[str, set[str]] = {entry.name: set() for entry in datapath.inputs}
     sources |= {delay.name: {delay.name} for delay in datapath.delays}
-    for node in datapath.nodes:
+    for node in datapath.sums:
         sources[node.name] = set().union(*(sources[t.operand] for t in node.terms if t.coefficient.value))
     feeds = {delay.name: set(sources[delay.source]) for delay in datapath.delays}
     for middle, before in feeds.items():
@@ -43,14 +41,14 @@ def feedback_loops(datapath: Datapath) -> Iterator[Datapath]:
     for loop in dict.fromkeys(filter(None, loops)):
         delays = tuple(delay for delay in datapath.delays if delay.name in loop)
         needed, nodes = {delay.source for delay in delays}, []
-        for node in reversed(datapath.nodes):
+        for node in reversed(datapath.sums):
             if node.name in needed:
                 terms = tuple(
                     t for t in node.terms if t.coefficient.value and sources[t.operand].intersection(loop)
                 )
                 nodes.append(replace(node, terms=terms))
                 needed.update(term.operand for term in terms)
-        yield replace(datapath, delays=delays, nodes=tuple(nodes[::-1]), outputs=(nodes[0].name,))
+        yield replace(datapath, delays=delays, nodes=tuple(nodes[::-1]), outputs=(delays[0].source,))
 
 
 def periodic_states(loop: Datapath, box: Sequence[Interval], most: int, tick: Callable[[], None]) -> Any:
@@ -76,12 +74,13 @@ def _recurrent(lanes: Lanes, cells: Any, level: int, most: int) -> Any:
     """The cells, each 2^level words wide, that lie on a cycle."""
     from scipy.sparse import coo_array, csgraph
 
-    signal = lanes.datapath.arithmetic.signal
-    corners = [(c << level, (c + 1 << level) - 1) for c in cells.T]
+    loop = lanes.datapath
+    domain, spans = _Boxes(lanes.words(cells[:, 0] * 0)), [span_of(delay.type) for delay in loop.delays]
     boxes = [
-        (signal.fit(low, Overflow.SATURATE), signal.fit(high, Overflow.SATURATE)) for low, high in corners
+        ((c << level).clip(*s), ((c + 1 << level) - 1).clip(*s)) for c, s in zip(cells.T, spans, strict=True)
     ]
-    owners, images = _images(lanes, boxes)
+    following = step(loop, domain, boxes, [domain.constant(0)] * len(loop.inputs)).following
+    owners, images = domain.owners, list(map(domain.current, following))
     # Follow every image one coordinate at a time, keeping only the prefixes that some cell has.
     pieces, prefixes, own = np.arange(len(owners)), np.zeros(len(owners), int), np.zeros(len(cells), int)
     for column, (low, high) in zip(cells.T, images, strict=True):
@@ -103,44 +102,52 @@ def _recurrent(lanes: Lanes, cells: Any, level: int, most: int) -> Any:
     return cells[np.unique(sources[components[sources] == components[targets]])]
 
 
-def _images(lanes: Lanes, boxes: Sequence[tuple[Words, Words]]) -> tuple[Any, list[tuple[Words, Words]]]:
-    """Boxes that cover the next states, and the box from which each comes: a wrap cuts an image in two."""
-    loop = lanes.datapath
-    arithmetic, index = loop.arithmetic, np.arange(len(boxes[0][0]))
-    spans: Spans = {delay.name: box for delay, box in zip(loop.delays, boxes, strict=True)}
-    spans[_OWNER] = index, index
-    for node in loop.nodes:
-        spans = _accumulated(lanes, node, spans)
-        low, high = (arithmetic.rounding.shift(end, arithmetic.store_shift) for end in spans.pop(_TOTAL))
-        spans = _fitted(spans | {node.name: (low, high)}, node.name, arithmetic.signal, arithmetic.overflow)
-    return spans[_OWNER][0], [spans[delay.source] for delay in loop.delays]
+class _Boxes(Domain[Boxes]):
+    """Interval arithmetic on many boxes. A wrap cuts a box in two, and the second piece goes at the end."""
 
+    def __init__(self, zeros: Words) -> None:
+        self._zeros = zeros
+        self.owners = np.arange(len(zeros))
+        """The first box from which each piece comes."""
+        self._cuts: dict[int, Any] = {}
+        """By the number of pieces that there were, those that were then cut."""
 
-def _accumulated(lanes: Lanes, node: Node, spans: Spans) -> Spans:
-    """Rounding, adding and saturating are all monotonic, so the ends of a sum come from ends of its terms."""
-    arithmetic, zero = lanes.datapath.arithmetic, lanes.words(spans[_OWNER][0] * 0)
-    lows, highs = (
-        [zero] + [arithmetic.product(t.word, spans[t.operand][end ^ (t.word < 0)]) for t in node.terms]
-        for end in (0, 1)
-    )
-    register = arithmetic.register
-    if register is not None and arithmetic.saturates_partial_sums:
-        return spans | {_TOTAL: (saturating_sum(register, lows)[0], saturating_sum(register, highs)[0])}
-    spans = spans | {_TOTAL: (sum(lows), sum(highs))}
-    return spans if register is None else _fitted(spans, _TOTAL, register, Overflow.WRAP)
+    def current(self, value: Boxes) -> Boxes:
+        """With an element for each piece cut off since the value was computed."""
+        low, high = value
+        while (cut := self._cuts.get(len(low))) is not None:
+            low, high = np.concatenate([low, low[cut]]), np.concatenate([high, high[cut]])
+        return low, high
 
+    def constant(self, value: Any) -> Boxes:
+        return self._zeros + value, self._zeros + value
 
-def _fitted(spans: Spans, name: str, layout: Format, overflow: Overflow) -> Spans:
-    low, high = spans[name]
-    first, last = layout.fit(low, overflow), layout.fit(high, overflow)
-    if overflow is Overflow.SATURATE:
-        return spans | {name: (first, last)}
-    whole = high - low >= layout.most - layout.least
-    cut = np.flatnonzero((first > last) & ~whole)
-    upper = last[cut]
-    first[whole], last[whole], last[cut] = layout.least, layout.most, layout.most
-    fitted = np.concatenate([first, upper * 0 + layout.least]), np.concatenate([last, upper])
-    doubled = {
-        key: (np.concatenate([a, a[cut]]), np.concatenate([b, b[cut]])) for key, (a, b) in spans.items()
-    }
-    return doubled | {name: fitted}
+    def sum(self, weights: Weights, values: Sequence[Boxes]) -> Boxes:
+        low, high = self.current(self.constant(0))
+        for weight, ends in zip(weights, map(self.current, values), strict=True):
+            low, high = low + weight * ends[weight < 0], high + weight * ends[weight >= 0]
+        return low, high
+
+    def round(self, value: Boxes, scaling: Scaling) -> Boxes:
+        low, high = value[::-1] if scaling.numerator < 0 else value
+        return scaling.of_words(low), scaling.of_words(high)
+
+    def fit(self, word: Boxes, layout: Format, overflow: Overflow) -> tuple[Boxes, None]:
+        low, high = self.current(word)
+        first, last = layout.fit(low, overflow), layout.fit(high, overflow)
+        if overflow is Overflow.SATURATE:
+            return (first, last), None
+        whole = high - low >= layout.most - layout.least
+        cut = np.flatnonzero((first > last) & ~whole)
+        upper = last[cut]
+        first[whole], last[whole], last[cut] = layout.least, layout.most, layout.most
+        if len(cut):
+            self._cuts[len(low)] = cut
+            self.owners = np.concatenate([self.owners, self.owners[cut]])
+        return (np.concatenate([first, upper * 0 + layout.least]), np.concatenate([last, upper])), None
+
+    def either(self, left: Any, right: Any) -> None:
+        """Where a box leads does not depend on whether it overflows."""
+
+    def negation(self, condition: Any) -> None:
+        """Likewise."""

@@ -14,45 +14,40 @@ from bmc.controller.analysis.envelope import Box, Envelope
 from bmc.controller.analysis.ranges import RangeFinder
 from bmc.controller.analysis.response import Response, responses
 from bmc.controller.analysis.roundings import rounding_boxes
-from encoders.controller.certificate import Ranges
-from encoders.controller.datapath import Datapath, Input, Kind
+from encoders.controller.certificate import PartialSum, Ranges
+from encoders.controller.datapath import Datapath, Input
+from encoders.controller.domains.intervals import span_of
 
 _MOST_ROUNDS = 700
 
 
 def steady_ranges(datapath: Datapath) -> Ranges | None:
-    """None if there is a plant that is not stable by itself: nothing then bounds what it does."""
+    """None if nothing bounds them: with an unstable plant, with floats, or if the datapath is not linear."""
+    if datapath.has_floats or not datapath.is_linear:
+        return None
     datapath = replace(
         datapath, inputs=tuple(Input(entry.name, entry.type, 0, 0) for entry in datapath.inputs)
     )
-    finder, signal = RangeFinder(datapath), datapath.arithmetic.signal
-    stored = [node.name for node in datapath.nodes if node.kind is Kind.STORED]
-    sensors = [node for node in datapath.nodes if node.kind is Kind.SAMPLED]
+    finder, plant = RangeFinder(datapath), datapath.plant
+    sensors = [
+        PartialSum(node, 0, len(node.terms)) for node in datapath.fixed_nodes if datapath.is_reading(node)
+    ]
     drive = None
     if datapath.has_plant:
-        plant = replace(
-            datapath,
-            inputs=tuple(Input(name, signal, 0, 0) for name in stored),
-            delays=tuple(delay for delay in datapath.delays if delay.exact),
-            nodes=tuple(node for node in datapath.nodes if node.kind is Kind.EXACT),
+        sensed = replace(
+            plant, nodes=(*plant.nodes, *(sensor.node for sensor in sensors)), outputs=(plant.nodes[0].name,)
         )
-        if (drive := _timeless(responses(plant, [node.terms for node in sensors], 1).sums)) is None:
+        if (drive := _timeless(responses(sensed, sensors, 1).sums)) is None:
             return None
+    whole = {name: span_of(layout) for name, layout in datapath.types.items()}
 
     def shrunk(ranges: Ranges | None, known: Mapping[tuple[str, int, int], list[float]]) -> Ranges:
-        whole = signal.least, signal.most
-        spans = (
-            ranges.spans if ranges else dict.fromkeys([*stored, *(d.name for d in datapath.delays)], whole)
-        )
-        peaks = dict(known)
+        spans, peaks = ranges.spans if ranges else whole, dict(known)
         if drive is not None:
-            boxes = [Box(column, *spans[name]) for column, name in enumerate(stored)]
-            for node, peak in zip(sensors, Envelope(drive, boxes, None).peaks, strict=True):
-                key = node.name, 0, 1
-                peaks[key] = np.minimum(peak, known.get(key, peak)).tolist()
-        return finder.ranges(
-            peaks, {delay.name: spans[delay.name] for delay in datapath.delays if not delay.exact}
-        )
+            boxes = [Box(column, *spans[entry.name]) for column, entry in enumerate(plant.inputs)]
+            for sensor, peak in zip(sensors, Envelope(drive, boxes, None).peaks, strict=True):
+                peaks[sensor.key] = np.minimum(peak, known.get(sensor.key, peak)).tolist()
+        return finder.ranges(peaks, {d.name: spans[d.name] for d in datapath.delays if not d.exact})
 
     def settled(ranges: Ranges, known: Mapping[tuple[str, int, int], list[float]]) -> Ranges:
         for _ in range(_MOST_ROUNDS):

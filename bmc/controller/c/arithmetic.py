@@ -4,21 +4,28 @@ import re
 from functools import cached_property
 
 from bmc.controller.c.integers import Integers, Limbs, Standard, literal, standard_type
-from encoders.controller.datapath import Datapath, Kind, Term
+from encoders.controller.datapath import Datapath, Term
 from encoders.controller.formats import Format, Overflow, Rounding, signed_bits
 
 
 class Sums:
     def __init__(self, datapath: Datapath, word_type: str) -> None:
         self.arithmetic, self.word_type = datapath.arithmetic, word_type
-        self.nodes = [node for node in datapath.nodes if node.kind is Kind.STORED]
+        self.nodes = [node for node in datapath.fixed_nodes if not datapath.is_reading(node)]
+        a = self.arithmetic
+        self.product_shift = a.signal.frac_bits + a.coefficient.frac_bits - a.sum_frac_bits
+        self.store_shift = a.sum_frac_bits - a.signal.frac_bits
+        self.saturates = a.register is not None and a.register_overflow is Overflow.SATURATE
+
+    def _word(self, term: Term) -> int:
+        return int(term.coefficient.value / self.arithmetic.coefficient.step)
 
     @cached_property
     def _largest_total(self) -> int:
         """No product or partial sum is larger, whatever words come in."""
-        most, shift = -self.arithmetic.signal.least, self.arithmetic.product_shift
+        most, shift = -self.arithmetic.signal.least, self.product_shift
         sizes = (
-            [-Rounding.FLOOR.shift(-abs(term.word) * most, shift) for term in node.terms]
+            [-Rounding.FLOOR.shift(-abs(self._word(term)) * most, shift) for term in node.terms]
             for node in self.nodes
         )
         return max(map(sum, sizes), default=0)
@@ -31,18 +38,18 @@ class Sums:
 
     @cached_property
     def integers(self) -> Integers:
-        arithmetic, signal = self.arithmetic, self.arithmetic.signal
-        words = [abs(term.word) for node in self.nodes for term in node.terms if not self._is_wire(term)]
-        rounding = 1 << max(map(abs, (arithmetic.product_shift, arithmetic.store_shift)))
+        signal = self.arithmetic.signal
+        words = [
+            abs(self._word(term)) for node in self.nodes for term in node.terms if not self._is_wire(term)
+        ]
+        rounding = 1 << max(map(abs, (self.product_shift, self.store_shift)))
         wrapping = 1 << max(signal.bits, self.register.bits if self.register else 0)
-        largest = max(
-            max(words, default=0) * -signal.least, self._largest_total << max(0, -arithmetic.store_shift)
-        )
+        largest = max(max(words, default=0) * -signal.least, self._largest_total << max(0, -self.store_shift))
         bits = signed_bits(0, largest + rounding + 2 * wrapping)
         return Standard(bits) if bits <= 64 else Limbs(bits)
 
     def _is_wire(self, term: Term) -> bool:
-        return abs(term.word) == 1 << self.arithmetic.coefficient.frac_bits
+        return abs(self._word(term)) == 1 << self.arithmetic.coefficient.frac_bits
 
     def _shifted(self, value: str, bits: int) -> str:
         if bits < 0:
@@ -53,11 +60,11 @@ class Sums:
         """The statement that adds a term to `sum`."""
         z = self.integers
         if self._is_wire(term):
-            value = z.of(operand) if term.word > 0 else z.apply(z.of("0"), "-", z.of(operand))
-            value = self._shifted(value, -self.arithmetic.store_shift)
+            value = z.of(operand) if self._word(term) > 0 else z.apply(z.of("0"), "-", z.of(operand))
+            value = self._shifted(value, -self.store_shift)
         else:
-            value = f"product({literal(term.word)}, {operand})"
-        if self.register and self.arithmetic.saturates_partial_sums:
+            value = f"product({literal(self._word(term))}, {operand})"
+        if self.register and self.saturates:
             return f"sum = accumulate(sum, {_bare(value)}, &overflow);"
         return f"sum = {_bare(z.apply('sum', '+', value))};"
 
@@ -78,11 +85,11 @@ class Sums:
 
     def _functions(self) -> dict[str, str]:
         z, arithmetic, word = self.integers, self.arithmetic, self.word_type
-        product = self._shifted(z.apply(z.of("coefficient"), "*", z.of("x")), arithmetic.product_shift)
+        product = self._shifted(z.apply(z.of("coefficient"), "*", z.of("x")), self.product_shift)
         register = f"{self.register.bits if self.register else 0}, overflow"
         partial = z.apply("sum", "+", f"saturate(term, {register})")
-        held = f"wrap(a, {register})" if self.register and not arithmetic.saturates_partial_sums else "a"
-        rounded = _bare(self._shifted(held, arithmetic.store_shift))
+        held = f"wrap(a, {register})" if self.register and not self.saturates else "a"
+        rounded = _bare(self._shifted(held, self.store_shift))
         stored = z.narrowed(f"{arithmetic.overflow}({rounded}, {arithmetic.signal.bits}, overflow)")
         return {
             "round_shift": _round_shift(z, arithmetic.rounding),

@@ -8,7 +8,7 @@ from bmc.controller.c.arithmetic import Sums
 from bmc.controller.c.integers import literal, standard_type
 from bmc.controller.explain.numbers import brief
 from bmc.output import c_comment, c_identifier
-from encoders.controller.datapath import Constant, Datapath, Delay, Kind
+from encoders.controller.datapath import Constant, Datapath, Delay
 
 
 def identifier(signal: str) -> str:
@@ -28,7 +28,7 @@ class Program:
     @cached_property
     def inputs(self) -> list[str]:
         """In a closed loop, the references and then what is read from the plant."""
-        readings = [node.name for node in self.datapath.nodes if node.kind is Kind.SAMPLED]
+        readings = [node.name for node in self.datapath.nodes if self.datapath.is_reading(node)]
         return [entry.name for entry in self.datapath.inputs] + sorted(
             readings, key=lambda name: (len(name), name)
         )

@@ -11,8 +11,6 @@ from fractions import Fraction
 import numpy as np
 
 from bmc.controller.analysis.bounds import Analysis
-from bmc.controller.analysis.envelope import Envelope
-from bmc.controller.analysis.response import responses
 from bmc.controller.explain.charts import band_chart
 from bmc.controller.explain.numbers import brief, exact, up
 from bmc.controller.explain.runs import recorded
@@ -26,7 +24,6 @@ from bmc.controller.semantics.recurrence import steady_outputs
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Result, Scope, Verdict
-from encoders.controller.datapath import Constant, Term
 
 _FIRST_SAMPLES = 256
 
@@ -115,8 +112,7 @@ def _samples_to_band(test: StepTest) -> int | None:
     analysis = Analysis(test.datapath, 1)
     if analysis.unbounded.before_overflow.possible_overflows:
         return None
-    response = responses(test.datapath, [[Term(Constant.of(1), test.signal)]], 1).sums
-    ceilings = Envelope(response, analysis.input_boxes + analysis.rounding_boxes, None).ceilings[:, 0]
+    ceilings = analysis.unbounded.of_signal(test.signal).ceilings[:, 0]
     size = test.datapath.types[test.signal].step
     ends = [
         np.inf if end is None else float(sign * end / size) for sign, end in ((1, test.high), (-1, test.low))

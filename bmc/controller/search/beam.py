@@ -19,13 +19,12 @@ import numpy as np
 from bmc.controller.analysis.bounds import Analysis
 from bmc.controller.analysis.response import Floats
 from bmc.controller.analysis.roundings import store_error
-from bmc.controller.search.batch import Lanes, as_float
+from bmc.controller.search.batch import Lanes, as_exact, as_float
 from bmc.controller.search.deep import matched
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from encoders.controller.certificate import Ranges
-from encoders.controller.datapath import Kind
-from encoders.controller.formats import Ratio, Words
+from encoders.controller.formats import Format, Ratio, Words
 from encoders.controller.simulate import Stimulus
 
 _CHUNK = 2**15
@@ -75,7 +74,7 @@ class Search:
         self.lanes = Lanes(analysis.datapath)
         self._random = np.random.default_rng(0)
         self._noise = np.zeros(len(self._datapath.columns) + 1)
-        for box in analysis.rounding_boxes:
+        for box in analysis.typical_boxes:
             self._noise[box.column] += (box.high - box.low) ** 2 / 12
 
     def extremes(self, objective: Floats) -> Stimulus:
@@ -95,9 +94,9 @@ class Search:
         variance = objective**2 @ self._noise
         variance = variance + np.concatenate([[0], variance[:-1]])
         # A word goes on being multiplied as it moves down a delay line.
-        unit = 2.0**-self._datapath.arithmetic.store_shift
         for name in worth.keys() & self._datapath.columns:
-            variance = np.fmax(variance, ((unit * worth[name]) ** 2).sum(axis=1) / 12)
+            units = [float(use.gain) for use in self._links.uses[name]]
+            variance = np.fmax(variance, ((worth[name] * units) ** 2).sum(axis=1) / 12)
         steered = np.sqrt(variance)
         shares = np.nan_to_num(steered / (steered.sum() + 1e-300))
         runs, history = self._start(), []
@@ -129,9 +128,11 @@ class Search:
         overflow_ends: bool,
     ) -> Exhausted | None:
         """None if it would take more than `work`. With `overflow_ends`, the first overflow is the answer."""
-        spans = [range(entry.least, entry.most + 1) for entry in self._datapath.inputs]
+        if not self._datapath.is_integral:
+            return None
+        spans = [range(int(entry.least), int(entry.most) + 1) for entry in self._datapath.inputs]
         choices = math.prod(span.stop - span.start for span in spans)
-        if self._datapath.has_plant or choices > 2**19 or choices * self.lanes.cost * len(objective) > work:
+        if choices > 2**19 or choices * self.lanes.cost * len(objective) > work:
             return None
         every = [self.lanes.words(words) for words in zip(*itertools.product(*spans), strict=True)]
         worth = self._worth(objective)
@@ -186,8 +187,8 @@ class Search:
             reach = min(1.0, 1.5 * steered / (abs(gain * (best - other)) + 1e-300))
             shares = reach * self._random.random(count) ** 2
             shares[0] = 0
-            words = self.lanes.between(best, other, shares)
-            if len(self._datapath.inputs) == 1:
+            words = self.lanes.between(best, other, shares, entry.type)
+            if len(self._datapath.inputs) == 1 and isinstance(entry.type, Format):
                 # Rather than try a word twice, go further in.
                 steps = np.arange(count).astype(self.lanes.dtype)
                 offsets = np.maximum.accumulate(np.sort(abs(words - best)) - steps) + steps
@@ -226,15 +227,11 @@ class Search:
             [words[:, None] for words in runs.state], [words[None, :] for words in inputs]
         )
         scores = runs.scores[:, None] + self._input_gain(inputs, objective, worth, lag)[None, :]
-        bits = self._datapath.arithmetic.store_shift
         for node in self._datapath.fixed_nodes:
             words, weight = batch.values[node.name], objective[lag, self._datapath.columns[node.name]]
             scores += self._credit(node.name, words, worth, lag)
-            if node.kind is Kind.SAMPLED:
-                scores += weight * (words.astype(float) - batch.values[node.terms[0].operand])
-            elif weight and (bits > 0 or batch.overflowed.any()):
-                added = (words << max(0, bits)) - (batch.totals[node.name] << max(0, -bits))
-                scores += weight * 2.0 ** -max(0, bits) * added.astype(float)
+            if weight:
+                scores += weight * self.lanes.added(batch, node)
         parents, choices = np.divmod(keep(np.nan_to_num(scores, copy=False).ravel()), scores.shape[1])
         state = [np.broadcast_to(words, scores.shape)[parents, choices] for words in batch.following]
         extended = _Runs(scores[parents, choices], state, parents + first, choices)
@@ -249,7 +246,7 @@ class Search:
         total = sum(gains.values(), np.zeros(len(objective)))
         for node in self._datapath.fixed_nodes:
             excess = (0.0, 0.0) if overflow_ends else ranges.excess.get(node.name, (0.0, 0.0))
-            ends = np.add(store_error(self._datapath.arithmetic, node), excess)
+            ends = np.array(store_error(self._datapath, node), dtype=float) + excess
             total += np.outer(objective[:, self._datapath.columns[node.name]], ends).max(axis=1)
         return total, sum((gains[entry.name] for entry in self._datapath.inputs), np.zeros(len(objective)))
 
@@ -273,6 +270,6 @@ def _joined(parts: Sequence[_Runs]) -> _Runs:
 def _traced(history: _History, index: int) -> Stimulus:
     stimulus = []
     for parents, choices, inputs in reversed(history):
-        stimulus.append([int(words[choices[index]]) for words in inputs])
+        stimulus.append([as_exact(words[choices[index]]) for words in inputs])
         index = parents[index]
     return stimulus[::-1]

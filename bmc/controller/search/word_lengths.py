@@ -86,7 +86,8 @@ class Sweep:
                 guard = old.accumulator_int_bits - old.signal.int_bits
                 arithmetic = replace(arithmetic, accumulator_int_bits=max(1, signal.int_bits + guard))
             if old.accumulator_frac_bits is not None:
-                extra = old.store_shift if old.product_shift > 0 else arithmetic.coefficient.frac_bits
+                spare = old.sum_frac_bits - old.signal.frac_bits
+                extra = spare if spare < old.coefficient.frac_bits else arithmetic.coefficient.frac_bits
                 arithmetic = replace(arithmetic, accumulator_frac_bits=max(0, signal.frac_bits + extra))
         design = replace(self.model.design, arithmetic=arithmetic)
         options = replace(self.options, bound=bound or self.options.bound)

@@ -85,7 +85,7 @@ def test_a_system_that_grows_past_floating_point_is_still_refuted():
 
 
 def test_numbers_are_exact_or_rounded_the_stated_way():
-    assert [exact(3, 4), exact(Ratio(-2, 6)), exact(0, 9), exact(1, 64)[-6:]] == [
+    assert [exact(Ratio(3, 16)), exact(Ratio(-2, 6)), exact(0), exact(Ratio(1, 2**64))[-6:]] == [
         "0.1875",
         "-1/3",
         "0",

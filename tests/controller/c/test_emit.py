@@ -16,7 +16,6 @@ from bmc.controller.emit import emit
 from bmc.controller.options import ControllerOptions
 from bmc.errors import InputError
 from bmc.source import Source
-from encoders.controller.datapath import Kind
 from encoders.controller.design import Cascade, Design, Realization
 from encoders.controller.formats import Accumulator, Arithmetic, Format, Overflow, Rounding
 from encoders.controller.realize import realize
@@ -90,7 +89,7 @@ def compare_with_simulator(folder, numbers):
         words = [lambda r=rng, s=signal: r.randint(s.least, s.most) >> r.randint(2, s.bits)] * 20
         words += [lambda r=rng, s=signal: r.choice([s.least, s.most, r.randint(s.least, s.most)])] * 20
         samples = list(run(datapath, [[word() for _ in datapath.inputs] for word in words]))
-        stored = {node.name for node in datapath.nodes if node.kind is Kind.STORED}
+        stored = {node.name for node in datapath.fixed_nodes if not datapath.is_reading(node)}
         for sample in samples:
             outputs = [sample.values[name] for name in program.outputs]
             expected.append([number, int(bool(stored & set(sample.overflows))), *outputs])

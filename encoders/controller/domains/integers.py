@@ -1,4 +1,4 @@
-"""A solver's integers, with the operators of `simulate.store`: the simulator itself writes the formulas.
+"""A solver's integers, with the operators that `formats.py` uses to round, wrap and saturate a word.
 
 Each number carries an interval. That chooses the width of a bit-vector, so that no operation wraps by
 accident, and folds away whatever cannot happen. A number that can have only one value is a Python integer.
@@ -80,6 +80,9 @@ class Number:
             else Number(self.theory, self.theory.shift(self, bits, low, high), low, high)
         )
 
+    def __floordiv__(self, divisor: int) -> "Number | int":
+        return self.theory.floor_quotient(self, divisor)
+
     def __and__(self, mask: int) -> "Number | int":
         """`mask` is one less than a power of two."""
         if self.low >= 0 and self.high <= mask:
@@ -140,6 +143,18 @@ class Theory(ABC):
             return yes if condition else no
         return Number(self, self.terms.Ite(condition.term, *self._together(yes, no)), *_hull(yes, no))
 
+    def floor_quotient(self, dividend: Number | int, divisor: Number | int) -> Number | int:
+        """The divisor is positive."""
+        corners = [
+            a // b if isinstance(a, int) and isinstance(b, int) else a
+            for a in ends(dividend)
+            for b in ends(divisor)
+        ]
+        low, high = min(corners), max(corners)
+        if not isinstance(ends(divisor)[1], int):
+            low, high = min(low, -1), max(high, 0)
+        return int(low) if low == high else Number(self, self.divide(dividend, divisor, low, high), low, high)
+
     def truth(self, condition: Flag | bool) -> Term:
         return self.terms.Bool(condition) if isinstance(condition, bool) else condition.term
 
@@ -166,6 +181,12 @@ class Theory(ABC):
 
     @abstractmethod
     def scale(self, number: Number, factor: int, low: End, high: End) -> Term: ...
+
+    @abstractmethod
+    def multiply(self, left: Number, right: Number, low: End, high: End) -> Term: ...
+
+    @abstractmethod
+    def divide(self, left: Number | int, right: Number | int, low: End, high: End) -> Term: ...
 
     @abstractmethod
     def shift(self, number: Number, bits: int, low: End, high: End) -> Term: ...
@@ -198,6 +219,16 @@ class BitVectors(Theory):
         # A negative factor would be mostly ones, each of which costs an adder.
         product = self.terms.BVMul(self.term(abs(factor), low, high), self.term(number, low, high))
         return product if factor > 0 else self.terms.BVNeg(product)
+
+    def multiply(self, left: Number, right: Number, low: End, high: End) -> Term:
+        return self.terms.BVMul(self.term(left, low, high), self.term(right, low, high))
+
+    def divide(self, left: Number | int, right: Number | int, low: End, high: End) -> Term:
+        """The floor of a negative quotient is the complement of the complement's."""
+        terms, (a, b) = self.terms, self._together(left, right)
+        negative = terms.BVSLT(a, terms.BV(0, a.bv_width()))
+        floor = terms.Ite(negative, terms.BVNot(terms.BVUDiv(terms.BVNot(a), b)), terms.BVUDiv(a, b))
+        return terms.BVExtract(floor, 0, signed_bits(low, high) - 1)
 
     def shift(self, number: Number, bits: int, low: End, high: End) -> Term:
         width = bits + signed_bits(low, high)
@@ -235,6 +266,12 @@ class Integers(Theory):
 
     def scale(self, number: Number, factor: int, low: End, high: End) -> Term:
         return self.terms.Times(self.term(factor), number.term)
+
+    def multiply(self, left: Number, right: Number, low: End, high: End) -> Term:
+        return self.terms.Times(left.term, right.term)
+
+    def divide(self, left: Number | int, right: Number | int, low: End, high: End) -> Term:
+        return self.terms.Div(self.term(left), self.term(right))
 
     def shift(self, number: Number, bits: int, low: End, high: End) -> Term:
         return self.terms.Div(number.term, self.term(1 << bits))
