@@ -11,6 +11,7 @@ from typing import Any
 from bmc.controller.options import ControllerOptions
 from bmc.des.options import DesOptions
 from bmc.errors import InputError
+from bmc.hardware.options import HardwareOptions
 from bmc.hybrid.options import HybridOptions
 from bmc.options import CommonOptions, about, flag_of
 from bmc.smv.options import SmvOptions
@@ -48,6 +49,7 @@ KINDS = (
         only_if={".c": r"\b(digital_system(_state_space)?|implementation)\s+\w+\s*="},
     ),
     Kind("smv", "SMV models", (".smv", ".xmv"), SmvOptions),
+    Kind("hardware", "circuits", (".aig", ".aag", ".btor2", ".btor"), HardwareOptions),
     Kind("des", "automata", (".fsm", ".gen"), DesOptions, composes=True),
     Kind("hybrid", "hybrid programs", (".kyx", ".kya", ".key"), HybridOptions),
     Kind(
@@ -82,7 +84,7 @@ def kind_of(file: str | Source) -> Kind:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ControllerOptions, SmvOptions, DesOptions, HybridOptions, StochasticOptions):
+class Options(ControllerOptions, SmvOptions, HardwareOptions, DesOptions, HybridOptions, StochasticOptions):
     """Every option of every kind: the keywords of the library's functions."""
 
     each: bool = field(

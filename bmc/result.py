@@ -55,6 +55,8 @@ class Trace:
     """The number of `steps[0]`, where only the end of a long run is kept. The other numbers are indices."""
     headings: Mapping[str, str] = field(default_factory=dict)
     """What tables for people call a column, if not by its name. An empty heading leaves it out of them."""
+    widths: Mapping[str, int] = field(default_factory=dict)
+    """The number of bits of each column that is an unsigned word of hardware."""
 
     def column(self, name: str) -> list[float]:
         """A numeric signal's value at each step; NaN where it has none."""

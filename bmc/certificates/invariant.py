@@ -4,8 +4,8 @@ The certificate is that of `transition.induction`. It is checked against the mod
 cone of influence and no merged signals, and with nothing of the engine that found it.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 from bmc.certificates.transition.clauses import failed_obligation
 from bmc.certificates.transition.induction import Certificate
@@ -19,44 +19,58 @@ from encoders.transition.circuit import Circuit
 from encoders.transition.structure import has_circuit
 from encoders.transition.system import System, Term
 
+Question: TypeAlias = Term | Formula[Term]
+"""An invariant's term, or an LTL formula."""
+
 _MISFITS = (LookupError, ValueError, TypeError, AttributeError)
 
 
-def confirm(
-    system: System, question: Term | Formula[Term], data: Mapping[str, Any], budget: Budget
-) -> Replay:
-    """The question is an invariant's term, or an LTL formula. May raise `OutOfTime`."""
-    return _guarded(
-        lambda certificate: _confirm(_goal(system, question, certificate), certificate, budget), data
-    )
+def confirm(system: System, question: Question, data: Mapping[str, Any], budget: Budget) -> Replay:
+    """May raise `OutOfTime`."""
+    try:
+        return confirm_goal(_goal(system, question, data), data, budget)
+    except _MISFITS as error:
+        return Replay(False, _misfit(error))
 
 
-def confirm_circuit(circuit: Circuit, data: Mapping[str, Any], budget: Budget) -> Replay:
-    return _guarded(lambda certificate: _verdict(failed_obligation(circuit, certificate, budget)), data)
+def confirm_goal(goal: Goal | Circuit, data: Mapping[str, Any], budget: Budget) -> Replay:
+    """That the target is never reached."""
+    try:
+        if isinstance(goal, Circuit):
+            return _verdict(failed_obligation(goal, Certificate(data), budget))
+        return _confirm(goal, Certificate(data), budget)
+    except _MISFITS as error:
+        return Replay(False, _misfit(error))
 
 
-def obligations(system: System, question: Term | Formula[Term], data: Mapping[str, Any]) -> dict[str, str]:
+def obligations(system: System, question: Question, data: Mapping[str, Any]) -> dict[str, str]:
     """SMT-LIB scripts by file ending, over the system's own words. The proof is right if each is `unsat`."""
+    try:
+        return goal_obligations(_goal(system, question, data), data)
+    except _MISFITS as error:
+        raise InputError(_misfit(error)) from None
+
+
+def goal_obligations(goal: Goal, data: Mapping[str, Any]) -> dict[str, str]:
     from bmc.certificates.transition.formulas import formulas
     from bmc.engines.solvers.smt import script
 
     try:
-        certificate = Certificate(data)
         return {
             f".{name}.smt2": script(
-                [formula], f"Written by bmc: the `{name}` obligation of a proof; expect unsat."
+                [formula], f"Written by bmc: a proof's `{name}` obligation. Expect unsat."
             )
-            for name, formula in formulas(_goal(system, question, certificate), certificate)
+            for name, formula in formulas(goal, Certificate(data))
         }
     except _MISFITS as error:
-        raise InputError(f"the certificate does not fit the model: {error}") from None
+        raise InputError(_misfit(error)) from None
 
 
-def _goal(system: System, question: Term | Formula[Term], certificate: Certificate) -> Goal:
+def _goal(system: System, question: Question, data: Mapping[str, Any]) -> Goal:
     if not isinstance(question, Formula):
         return invariant_goal(system, question)
     refuting = without_compassion(Promises(system, normal_form(negation(question))).system)
-    return rounds_goal(refuting, certificate.rounds)
+    return rounds_goal(refuting, Certificate({"rounds": data["rounds"]}).rounds)
 
 
 def _confirm(goal: Goal, certificate: Certificate, budget: Budget) -> Replay:
@@ -83,11 +97,8 @@ def _confirm(goal: Goal, certificate: Certificate, budget: Budget) -> Replay:
     return _verdict(None)
 
 
-def _guarded(check: Callable[[Certificate], Replay], data: Mapping[str, Any]) -> Replay:
-    try:
-        return check(Certificate(data))
-    except _MISFITS as error:
-        return Replay(False, f"it does not fit the model ({type(error).__name__}: {error})")
+def _misfit(error: Exception) -> str:
+    return f"the certificate does not fit the model ({type(error).__name__}: {error})"
 
 
 def _verdict(failed: str | None) -> Replay:

@@ -8,6 +8,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -83,6 +84,9 @@ class Search(ABC):
         """Whether a path within the bound is neither found nor ruled out."""
         return self.clear <= self.bound and not (self.path or self.proof or self.failure)
 
+    def close(self) -> None:  # noqa: B027
+        """End any process that the search has started."""
+
     def run(
         self,
         budget: Budget,
@@ -94,7 +98,13 @@ class Search(ABC):
 
         Once the bound is reached, the provers go on for `patience` seconds.
         """
-        contenders, told, quiet_until = [*self.contenders, *helpers], self.clear, 0.0
+        with closing(self):
+            self._run([*self.contenders, *helpers], budget, patience, cleared)
+
+    def _run(
+        self, contenders: Sequence[Contender], budget: Budget, patience: float, cleared: Callable[[int], None]
+    ) -> None:
+        told, quiet_until = self.clear, 0.0
         while self.is_open() and take_turn(contenders, budget):
             # Telling costs more than a step of a small system, of which there can be very many.
             if told < self.clear and (self.clear <= _ALWAYS_TOLD or time.monotonic() >= quiet_until):

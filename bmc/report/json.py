@@ -60,6 +60,7 @@ def _trace_from_json(stored: Mapping[str, Any]) -> Trace:
         stored.get("layout", "table"),
         stored.get("first", 0),
         stored.get("headings", {}),
+        stored.get("widths", {}),
     )
 
 

@@ -68,7 +68,7 @@ def _signals(writer: Any, scope: str, trace: Trace) -> list[tuple[Any, list[Any]
         )
     signals, taken = [], set()
     for name, texts in columns.items():
-        kind, size, meaning = _typed({text for text in texts if text is not None})
+        kind, size, meaning = _typed({text for text in texts if text is not None}, trace.widths.get(name))
         word = re.sub(r"[^\w.]+", "_", name, flags=re.ASCII).rstrip("_") or "value"
         while word in taken:
             word += "_"
@@ -78,7 +78,9 @@ def _signals(writer: Any, scope: str, trace: Trace) -> list[tuple[Any, list[Any]
     return signals
 
 
-def _typed(texts: set[str]) -> tuple[str, int | None, dict[str, Any]]:
+def _typed(texts: set[str], width: int | None) -> tuple[str, int | None, dict[str, Any]]:
+    if width:
+        return "wire", width, {text: int(decimal.Decimal(text)) for text in texts}  # `int` limits its digits.
     if texts <= _BITS.keys():
         return "wire", 1, _BITS
     if all(_INTEGER.fullmatch(text) for text in texts):

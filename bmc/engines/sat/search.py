@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bmc.engines.budget import Budget
+from bmc.engines.sat.abc import Abc, Failed
 from bmc.engines.sat.cnf import Step
 from bmc.engines.sat.equivalences import equivalences
 from bmc.engines.sat.ic3 import Ic3
@@ -35,6 +36,7 @@ class CircuitSearch(Search):
         """`abc` is the path of that program, if it is to take part."""
         self._reduction = Reduction.of(circuit)
         self._program = abc
+        self._abc: Abc | None = None
         super().__init__(bound, clear, prove, unroll=methods != "ic3")
         self._long_path: Sequence[Valuation] | None = None
         self._shortening_ends = math.inf
@@ -52,11 +54,16 @@ class CircuitSearch(Search):
                 self._outside = Contender(self._consult, self._may_consult, share=share, delay=0.2)
                 self.contenders.append(self._outside)
 
+    def close(self) -> None:
+        if self._abc:
+            self._abc.close()
+        self._abc = None
+
     def _restart(self) -> None:
         super()._restart()
+        self.close()
         self._clauses: Step | None = None
         self._ic3: tuple[Ic3, Work[Path | None]] | None = None
-        self._abc: Any = None
 
     def _one_step(self) -> Step:
         self._clauses = self._clauses or Step(self._reduction.circuit)
@@ -110,8 +117,6 @@ class CircuitSearch(Search):
         return self._may_prove() and self._program is not None and self.clear <= self.bound
 
     def _consult(self, turn: Budget) -> None:
-        from bmc.engines.sat.abc import Abc, Failed
-
         assert self._program
         abc = self._abc = self._abc or Abc(self._program, self._reduction.circuit)
         before = abc.seconds

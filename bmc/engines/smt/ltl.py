@@ -6,6 +6,7 @@ finite prefix counts as a run only if it is known to go on to a fair path.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from bmc.engines.answer import Run
@@ -143,7 +144,8 @@ def _fair_run(system: System, settled: Term, limits: Limits, prefixes: bool) -> 
         target = terms.Or(lasso.target, settled) if prefixes else lasso.target
         # The last state repeats the loop's first, or follows the step that settles the formula.
         search = limits.search(Goal(lasso.system, target), clear, extra=1, prove=False)
-        _work(search, limits, [_Liveness(level, search, limits).contender], offset=2)
+        with closing(_Liveness(level, search, limits)) as liveness:
+            _work(search, limits, [liveness.contender], offset=2)
         if search.path is None:
             return Finding(proof=search.proof, doubt=None if search.proof else search.failure)
         clear, path = search.clear, path_of(search, lasso.system)
@@ -162,6 +164,10 @@ class _Liveness:
         share = 1.0 if limits.bound is None and limits.methods != "unrolling" else 0.2
         self.contender = Contender(self._work, self._busy, share=share, trial=0.15)
 
+    def close(self) -> None:
+        if self._search:
+            self._search.close()
+
     def _busy(self) -> bool:
         if self._refutation.path or self._refutation.proof:
             return False
@@ -172,6 +178,7 @@ class _Liveness:
     def _work(self, _: Budget) -> None:
         """The search's own contenders say how long a turn is, since some lose their work when it ends."""
         if self._search is None or self._search.reachable:
+            self.close()
             self._rounds = min(self._most, max(1, 2 * self._rounds))
             self._search = self._limits.search(rounds_goal(self._system, self._rounds), extra=1)
         take_turn(self._search.contenders, self._limits.budget)

@@ -35,12 +35,18 @@ def search_for(
     return TheorySearch(goal, bound, clear, prove)
 
 
-def path_of(search: Search, system: System) -> tuple[Valuation, ...]:
-    """The path that was found, in the system's values. Its last step has no inputs."""
-    steps = list(search.path or ())
+def values_of(search: Search, system: System) -> Sequence[Valuation]:
+    """The path that was found, in the system's values."""
+    steps = search.path or ()
     if isinstance(search, CircuitSearch):
-        steps = [{v.name: value_of(v, step[v.name]) for v in system.variables} for step in steps]
-    return (*steps[:-1], *({v.name: step[v.name] for v in system.states} for step in steps[-1:]))
+        return [{v.name: value_of(v, step[v.name]) for v in system.variables} for step in steps]
+    return steps
+
+
+def path_of(search: Search, system: System) -> tuple[Valuation, ...]:
+    """The same without the inputs of its last step, which no transition constrains."""
+    *before, last = values_of(search, system)
+    return (*before, {variable.name: last[variable.name] for variable in system.states})
 
 
 class TheorySearch(Search):
@@ -57,7 +63,7 @@ class TheorySearch(Search):
 
     def _induction_certificate(self, steps: int, apart: Sequence[tuple[int, int]]) -> Mapping[str, Any]:
         names = [variable.name for variable in self._goal.system.states]
-        return {"steps": steps} | ({"variables": names, "apart": list(map(list, apart))} if apart else {})
+        return {"steps": steps, "variables": names, "apart": list(map(list, apart))}
 
     def _may_guess(self) -> bool:
         """Only after 1-induction has had its turn."""

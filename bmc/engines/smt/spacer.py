@@ -25,7 +25,10 @@ def invariant(goal: Goal, budget: Budget) -> dict[str, Any] | None:
             z3.Implies(z3.And(now, at((*system.invar, goal.target), 0)), False),
         ]
 
-    guesser, symbols = z3.SolverFor("HORN"), [*timeline.symbols(system.variables, 0), *after]
+    guesser, symbols = (
+        z3.SolverFor("HORN"),
+        [*timeline.symbols(system.variables, 0), *timeline.symbols(system.variables, 1)],
+    )
     guesser.add([z3.ForAll(symbols, duty) for duty in duties(holds(*before), holds(*after))])
     if not satisfiable(guesser, budget):
         return None

@@ -71,11 +71,12 @@ class TheoryUnrolling:
 
     def steps(self) -> list[Valuation]:
         model, read = self._solver.model(), self._timeline.read
-        steps = [read(model, self._system.variables, step) for step in range(self.depth)]
-        return [*steps, read(model, self._system.states, self.depth)]
+        return [read(model, self._system.variables, step) for step in range(self.depth + 1)]
 
     def states(self) -> list[Hashable]:
-        return [tuple(step[variable.name] for variable in self._system.states) for step in self.steps()]
+        model, symbols = self._solver.model(), self._timeline.symbols
+        steps = (symbols(self._system.states, step) for step in range(self.depth + 1))
+        return [tuple(model.eval(symbol, model_completion=True).sexpr() for symbol in step) for step in steps]
 
     def separate(self, first: int, second: int) -> None:
         one, other = (self._timeline.symbols(self._system.states, step) for step in (first, second))

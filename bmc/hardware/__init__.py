@@ -1,0 +1,1 @@
+"""Hardware: sequential circuits in AIGER and BTOR2 files."""
