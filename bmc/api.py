@@ -24,6 +24,7 @@ from bmc.request import (
     grouped,
     load,
     name_of,
+    plain_settings,
     request_for,
     with_property_file,
 )
@@ -43,7 +44,8 @@ def _keywords_of(
         function: Callable[[Models, Options], _Value],
     ) -> Callable[Concatenate[Models, _Keywords], _Value]:
         def call(models: Models, /, *args: _Keywords.args, **keywords: _Keywords.kwargs) -> _Value:
-            return function(models, make(*args, **keywords))
+            options = make(*args, **keywords)
+            return function(models, replace(options, settings=plain_settings(options.settings)))
 
         call.__name__ = call.__qualname__ = function.__name__
         call.__doc__ = f"{function.__doc__} The keywords are the fields of `bmc.Options`."
@@ -180,7 +182,7 @@ class Replayed:
 def replay(
     path: str | os.PathLike[str],
     model: Models | None = None,
-    settings: Mapping[str, str | float] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Replayed:
     """Recheck a saved counterexample or certificate; with `model` or `settings`, on an edited model."""
     request, results = saved.load(path)
@@ -192,9 +194,8 @@ def replay(
         named = {name: source for name, source in request.inputs.attached.items() if name in DECLARED}
         request = replace(request, inputs=Inputs(sources, named))
     if settings:
-        request = replace(
-            request, options=replace(request.options, settings={**request.options.settings, **settings})
-        )
+        changed = {**request.options.settings, **plain_settings(settings)}
+        request = replace(request, options=replace(request.options, settings=changed))
     if model is not None:
         request = gathered(request)
     edited = model is not None or bool(settings)

@@ -60,7 +60,7 @@ class CommonOptions:
     spec: str | os.PathLike[str] | None = field(
         default=None, metadata=about("A file of properties.", metavar="FILE", attach=True)
     )
-    settings: Mapping[str, str | float] = field(
+    settings: Mapping[str, Any] = field(
         default_factory=dict,
         metadata=about("Set a value of the model. May be repeated.", "--set", metavar="NAME=VALUE"),
     )
@@ -113,7 +113,13 @@ class CommonOptions:
             if entry.default == ():
                 object.__setattr__(self, entry.name, (value,) if isinstance(value, str) else tuple(value))
             elif value is not None:
+                object.__setattr__(self, entry.name, value := python_number(value))
                 _validate(flag_of(entry.name, option), value, option)
+
+
+def python_number(value: Any) -> Any:
+    """A NumPy number as Python's own; anything else as it is."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
 def flag_of(name: str, option: Option) -> str:

@@ -4,11 +4,12 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Number
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from bmc.errors import InputError
 from bmc.kinds import DECLARED, PROPERTY_ENDINGS, Kind, Options, ending_of, kind_of
-from bmc.options import CommonOptions
+from bmc.options import CommonOptions, python_number
 from bmc.source import Inputs, Source
 
 
@@ -26,8 +27,15 @@ class LinearSystem(Protocol):
     def dt(self) -> Any: ...
 
 
-Model: TypeAlias = str | os.PathLike[str] | Source | Built | LinearSystem | tuple[Any, ...]
-"""A path, a text, a model built in Python, or a controller's arrays: `(A, B, C, D)` or `(num, den)`."""
+class Array(Protocol):
+    """A NumPy array."""
+
+    @property
+    def ndim(self) -> int: ...
+
+
+Model: TypeAlias = str | os.PathLike[str] | Source | Built | LinearSystem | Array | tuple[Any, ...]
+"""A path, a text, a model built in Python, or a controller's arrays, such as `(num, den)` or FIR taps."""
 
 Models: TypeAlias = Model | Sequence[Model]
 File: TypeAlias = str | Source
@@ -57,8 +65,29 @@ def files_of(models: Models) -> list[File]:
     named = isinstance(models, tuple) and all(
         isinstance(m, str | os.PathLike | Source | Built) for m in models
     )
-    several = isinstance(models, list) or named
+    several = (isinstance(models, list) and not _is_array(models)) or named
     return [_file_of(model) for model in (models if several and isinstance(models, Sequence) else [models])]
+
+
+def _is_array(items: Sequence[object]) -> bool:
+    """Taps, or rows of sections, as plain lists."""
+    return bool(items) and all(isinstance(x, Number) or (isinstance(x, list) and _is_array(x)) for x in items)
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, str | float]:
+    """Arrays and systems become the text that `--set` would take, so that they can be saved."""
+
+    def plain(name: str, value: Any) -> str | float:
+        if isinstance(value := python_number(value), str | int | float):
+            return value
+        from bmc.controller.language.from_python import expression_of
+
+        try:
+            return expression_of(value, is_system=name.startswith(("plant", "controller")))
+        except InputError as error:
+            raise InputError(f"the setting {name}: {error.message}") from None
+
+    return {name: plain(name, value) for name, value in settings.items()}
 
 
 def _file_of(model: object) -> File:

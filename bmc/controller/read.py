@@ -27,7 +27,15 @@ from bmc.controller.options import ControllerOptions
 from bmc.errors import InputError, suggest
 from bmc.source import Inputs, Source
 from encoders.controller import presets
-from encoders.controller.design import Cascade, Design, Realization, StateSpace, System, Unrealizable
+from encoders.controller.design import (
+    MAX_STATES,
+    Cascade,
+    Design,
+    Realization,
+    StateSpace,
+    System,
+    Unrealizable,
+)
 from encoders.controller.frequency import FrequencySpec
 
 _MOST_NEEDED_SINGLY = 4
@@ -214,9 +222,10 @@ def _with_initial_state(workspace: Workspace, system: System, facts: list[str]) 
         workspace.variables["x0"].overridden or workspace.first_release
     ):
         start = value.data if isinstance(value, values.Matrix) else ()
-        option = f'--set "x0=[{" ".join(f"{float(x.real):.12g}" for x in start[:32])}]"'
+        between = "; " if getattr(value, "width", 1) == 1 else " "
+        option = f'--set "x0=[{between.join(f"{float(x.real):.12g}" for x in start[:MAX_STATES])}]"'
         if any(start) and len(start) == getattr(system, "states", 0) and "x0" in usage.read:
-            choice = f"{option} starts it there, and --set x0=0 from rest"
+            choice = f"{option} starts it there, and an x0 of zeros from rest"
             raise workspace.error("x0", f"x0 could be the checked system's, or only a simulation's: {choice}")
         if any(start):
             facts.append(f"x0 is the start of the script's own simulation; {option} starts the check there")

@@ -69,7 +69,8 @@ def designed(workspace: Workspace) -> list[Names]:
         pair = [_value(workspace, name) for name in "ba"]
         widths = [part.width for part in pair if isinstance(part, Matrix) and part.height == 1]
         unknown = [part for part in pair if isinstance(part, Unknown)]
-        if (len(widths) == 2 and max(widths) > 1) or any(part.system or part.deferred for part in unknown):
+        is_filter = len(widths) == 2 and max(widths) > 1 and any(getattr(pair[1], "data", ())[:1])
+        if is_filter or any(part.system or part.deferred for part in unknown):
             found = [*(names for names in found if names != ("b", NO_POLES)), ("b", "a")]
     taps = [name for name, variable in variables.items() if getattr(variable.value, "peak", None)]
     return found + [(name, NO_POLES) for name in taps if not any(names[0] == name for names in found)]

@@ -14,7 +14,7 @@ from bmc.controller.language import candidates
 from bmc.controller.language.candidates import PLANTS, WORD_SCALE, feeds, is_prototype
 from bmc.controller.language.matlab.script import with_expressions
 from bmc.controller.language.matlab.systems import is_continuous
-from bmc.controller.language.matlab.values import Needed, System, Unknown
+from bmc.controller.language.matlab.values import Needed, System, Unknown, first_unknown
 from bmc.controller.language.matlab.workspace import (
     CLOSED_LOOP,
     NO_POLES,
@@ -50,7 +50,8 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
     """With `state_feedback`, the system sought is a plant, and may be the variable `plant`."""
     if wanted is not None:
         return chosen_by_option(workspace, wanted)
-    if "controller" in workspace and (not state_feedback or "plant" in workspace):
+    controller = workspace.variables.get("controller")
+    if controller and (not state_feedback or "plant" in workspace) and not _is_discretized(workspace):
         return workspace, ("controller",)
     workspace = with_expressions(workspace, ["0"], "")  # A D that the script leaves out.
     groups = [group for group in _GROUPS if all(name in workspace for name in group)]
@@ -82,9 +83,18 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
         raise _nothing_to_check(workspace, groups)
     readings = [reading for names in found for reading in _readings(workspace, names, found)]
     is_guess = found[0] not in (*named, *objects, *sure) and not candidates.says_discrete(workspace, found[0])
+    if controller and is_continuous(controller.value):
+        is_guess = not feeds(workspace, ("controller",), found[0])
     if readings != found[:1] or is_guess:
         raise _unclear(workspace, readings)
     return workspace, found[0]
+
+
+def _is_discretized(workspace: Workspace) -> bool:
+    """Whether `controller` is only the continuous-time design, from which the script makes a discrete one."""
+    return is_continuous(workspace.variables["controller"].value) and any(
+        feeds(workspace, ("controller",), names) for names in candidates.objects(workspace)
+    )
 
 
 def _usable(workspace: Workspace, found: Iterable[Names]) -> list[Names]:
@@ -201,20 +211,24 @@ def _readings(workspace: Workspace, names: Names, found: Sequence[Names]) -> lis
     return [names]
 
 
-def _unclear(workspace: Workspace, readings: Sequence[Names]) -> InputError:
-    def is_unknown(names: Names) -> bool:
-        return any(
-            isinstance(getattr(workspace.variables.get(name), "value", None), Unknown) for name in names
-        )
+def _unclear(workspace: Workspace, readings: Sequence[Names]) -> Exception:
+    def cause(names: Names) -> Unknown | None:
+        return first_unknown(workspace.variables[name].value for name in names if name in workspace)
 
     def remark(names: Names) -> str:
         if names[0].startswith("tf("):
             return " (in powers of z, as the script uses them)"
-        return (
-            " (not computed)" if is_unknown(names) else " (words, if that is their scale)" * ("/" in names[0])
-        )
+        if unknown := cause(names):
+            return "" if unknown.deferred else f" (not computed: {unknown.reason})"
+        return " (words, if that is their scale)" * ("/" in names[0])
 
-    listed = [system_option(names) + remark(names) for names in sorted(readings, key=is_unknown)]
+    causes = [unknown for names in readings if (unknown := cause(names)) and not unknown.deferred]
+    asked = [unknown for unknown in causes if unknown.variable in workspace.usage.asked]
+    if asked or len(causes) == len(readings):
+        return refusal("The system", (asked or causes)[0], workspace.source, workspace.usage)
+    listed = [
+        system_option(names) + remark(names) for names in sorted(readings, key=lambda x: bool(cause(x)))
+    ]
     more = f"; and {len(listed) - _MOST_LISTED} more" * (len(listed) > _MOST_LISTED)
     question = "which system to check" if listed[1:] else "that this is the discrete system to check"
     return InputError(

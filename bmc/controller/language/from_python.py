@@ -19,15 +19,13 @@ def source_of(system: object) -> Source:
     return Source.of("system.m", _script(system))
 
 
-def expression_of(value: Any) -> str:
-    """A setting: a number, an array, or a system, which may be a tuple of arrays."""
+def expression_of(value: Any, is_system: bool) -> str:
+    """A setting's value. A tuple is a system only where one is expected."""
     if hasattr(value, "dt"):
         return _object(value)
-    if not isinstance(value, tuple) or all(_dimensions(part) == 0 for part in value):
+    if not (is_system and isinstance(value, tuple)):
         return _matrix(value)
-    if len(value) == 2:
-        raise InputError("a pair of arrays could be a matrix or a system; give an array, or a system object")
-    return _tuple(value)
+    return _call("filt", value, True) if len(value) == 2 else _tuple(value)
 
 
 def _script(system: Any) -> str:

@@ -89,6 +89,12 @@ buttord(0.2, 0.3, 1, 40) | butter(3, 10, 's')(end) | sos2tf([1 2 1 1 0.1 0.2], 3
 freqz(v, [2 1], 8) | freqz(v, [2 1], [10 20], 100) | filter(v, [2 1], c) | filter(1, [2 1], v) | bode(S, 2)
 freqresp(S, 2) | freqresp(c2d(S, 0.1), 2) | lqe(M, eye(3), v, eye(3), 2) | find(v, 2) | find(v, 1, 'last')
 kaiser(5, 3) | cheb2ord(.2, .3, 1, 40) | cell2mat({v})
+ceil(0.14/0.02) | floor(0.3/0.1) | 0.1 + 0.2 == 0.3 | fix(-0.7/0.1) | floor(abs(-0.3/0.1)) | 0.1*3 > 0.3
+round(1.005*100) | sign(0.1 + 0.2 - 0.3) | ceil(sum([0.1 0.2])*10) | ~(0.1*3 - 0.3) | find(0:0.1:0.4 == 0.3)
+v(fliplr(v > 0)) | v(reshape(v > 0, 3, 1)) | v(logical([1 1 0])) | v(true(1, 3)) | v(sort(v > 0)) | false(2)
+v(repmat(a > 0, 1, 3)) | v(+(v ~= 0)) | conv(1:5, v, 'same') | conv(c, [1 1], 'same') | conv(1:5, v, 'valid')
+size({1, 2; 3, 4; 5, 6}) | {1, 2; 3, 4}{2, 1} | {1, 2; 3, 4}{2} | [{1, 2; 3, 4}{:}] | size(M, 3)
+mod(-a, 0.7) | sort([1 NaN 0])(1:2) | bartlett(5) | firls(10, [0 .3 .4 1], [1 1 0 0])(:)
 nnz(M) | isnan([1 NaN]) | isreal(1i) | impz(v, [2 1], 6)(:)
 """
 CASES = [case.replace("@", "\n") for line in EXPRESSIONS.strip().splitlines() for case in line.split(" | ")]
@@ -106,6 +112,12 @@ EDITS = [
     "x = []; x(:, 2) = c",
     "x = []; x(2, :) = v",
     "[~, x] = max(v)",
+    "m = v > 0; m(2) = []; x = v(m)",
+    "for k = 1:3, m(k) = v(k) ~= 0; end; x = v(m)",
+    "u = cell(2, 2); u{2, 1} = v; u{3, 2} = 7; x = [u{2, 1}, size(u), u{end, end}]",
+    "x = 0; for u = {1, 5}, x = x + u{1}; end",
+    "q.r = 4; x = q.('r')",
+    "[x, ~] = kaiserord([1000 1500], [1 0], [0.05 0.01], 8000)",
     "switch a > 0, case 1, x = isequal(true, 1); otherwise, x = 5; end",
     "[V, E] = eig(M); x = V * E / V",
     "x = [hamming(5), hann(5), blackman(5)]",

@@ -163,7 +163,7 @@ def test_which_system_is_checked(text, system):
         ("G = tf(1, [1 0], 1); H = rand * G;" + FORMAT, None, "--system G or --system H"),
         ("G = tf(1, [1 0], 1); H = c2d(tf(rand, [1 1]), 1);" + FORMAT, None, "--system G or --system H"),
         ("G = tf(1, [1 0], 1); for k = 1:500, H = k * G; end" + FORMAT, None, "--system G or --system H"),
-        ("[~, phase] = bode(tf(1, [1 3 3 1]), 9); num = phase; den = 1;" + FORMAT, 1, "bode: this form"),
+        ("[~, phase] = bode(tf(1, [1 3 3 1]), 9); num = phase; den = 1;" + FORMAT, 1, "this phase from bode"),
         (PLAIN + "S = ss(A, B, C, D, 1); set(S, 'a', 0)", 6, "'set'"),
         (PLAIN + "\nA = A * max(step(ss(A, B, C, D, 1)));", 7, "the result of step"),
         (PLAIN + "if rand > 0.5, A = 0; end", 6, "the result of rand"),

@@ -59,7 +59,7 @@ class Evaluator:
         self, source: Folder, is_needed: Callable[[int], bool] = lambda at: True, first_release: bool = False
     ) -> None:
         """`is_needed` says whether to compute the long range or the response that is at an offset."""
-        self.source, self._is_needed, self.first_release = source, is_needed, first_release
+        self.source, self.is_needed, self.first_release = source, is_needed, first_release
         self.variables: dict[str, Variable] = {}
         self.reads: list[Origin] = []
         """What the current statement has read so far."""
@@ -68,7 +68,7 @@ class Evaluator:
         """Where the names that are read get noted."""
         self._ends: list[tuple[Value, int, int]] = []
         self._depth = 0
-        self._computed = 0
+        self.computed = 0
         self._deadline = time.thread_time() + MAX_SECONDS
 
     def value(self, node: Expression) -> Value:
@@ -120,8 +120,8 @@ class Evaluator:
 
     def charged(self, value: Value) -> Value:
         """Bounds the time and the memory of the whole script; each operation bounds its own."""
-        self._computed += len(value.data) if isinstance(value, Matrix) else 1
-        if self._computed > MAX_COMPUTED or time.thread_time() > self._deadline:
+        self.computed += len(value.data) if isinstance(value, Matrix) else 1
+        if self.computed > MAX_COMPUTED or time.thread_time() > self._deadline:
             raise ScriptError(f"the script passes the limit of {MAX_COMPUTED:,} numbers or {MAX_SECONDS} s")
         if self.first_release and isinstance(value, Matrix):
             return replace(
@@ -152,7 +152,7 @@ class Evaluator:
         return found
 
     def call(self, name: str, nodes: Sequence[Expression], count: int, at: int) -> Sequence[Value]:
-        deferred = name in library.DEFERRED and not (count and self._is_needed(at))
+        deferred = name in library.DEFERRED and not (count and self.is_needed(at))
         function = None if deferred or name in library.PASSED_OVER else library.find(name, self.first_release)
         arguments = self.arguments(nodes) if function else self.observed(nodes)
         values = [argument.value for argument in arguments]
@@ -161,7 +161,7 @@ class Evaluator:
         unknown = first_unknown(values) if function else Unknown(self._why_unknown(name, nodes), at, deferred)
         if function and not unknown:
             try:
-                return self._computed_by(name, function, arguments, count)
+                return self._computed_by(name, function, arguments, count, at)
             except Unsupported as error:
                 unknown = Unknown(str(error), at)
         assert unknown
@@ -174,12 +174,13 @@ class Evaluator:
         return f"unknown {what} '{name}'{library.misspelt(name, self.variables)}"
 
     def _computed_by(
-        self, name: str, function: library.Function, arguments: Sequence[Argument], count: int
+        self, name: str, function: library.Function, arguments: Sequence[Argument], count: int, at: int
     ) -> Sequence[Value]:
         values = [argument.value for argument in arguments]
         given = [self._decided(value) for value in values] if name in library.DECIDING else values
         results = [self.charged(x) for x in library.call(name, function, given, count, self.first_release)]
         results = roles.after_call(name, values, results, self.first_release)
+        results = [replace(x, at=at) if isinstance(x, Unknown) and x.at is None else x for x in results]
         self.reads += roles.marks_of_call(name, values, results)
         if any(map(is_continuous, results)):
             self.usage.continuous.update(origin for argument in arguments for origin in argument.origins)
@@ -232,7 +233,7 @@ class Evaluator:
         step = steps[0] if steps else ONE
         last = last if self.first_release else arithmetic.span_end(first, step, last)
         length = arithmetic.span_length(first, step, last)
-        if length > _LONGEST_EAGER_RANGE and not self._is_needed(node.at):
+        if length > _LONGEST_EAGER_RANGE and not self.is_needed(node.at):
             return Unknown("", node.at, deferred=True)
         offsets = (arithmetic.times(Fraction(k), step) for k in range(length))
         return self.charged(row(arithmetic.plus(first, offset) for offset in offsets))

@@ -61,6 +61,8 @@ def evaluate_script(
         given = [k for k, name in enumerate(main.parameters, 1) if name in overrides and not first_release]
         script.counts = max(given, default=0), 0
     script.run(main.body if main else parsed.body)
+    held = {name for name, variable in script.variables.items() if not isinstance(variable.value, Unknown)}
+    script.usage.asked = [name for name in script.usage.asked if name not in held]
     return Workspace(folder, script.variables, script.usage, first_release)
 
 
@@ -96,7 +98,11 @@ class _Script(Interpreter):
             return (Unknown(f"{name} is an argument of the file's function", at, variable=name),)
         if name in self.functions:
             return self._invoke(name, self.functions[name], self.functions, nodes, count, at)
-        if (script := self.source.script(name)) and script.main:
+        try:
+            script = self.source.script(name)
+        except InputError as error:
+            raise Unsupported(f"{name} cannot be read ({error})") from None
+        if script and script.main:
             return self._invoke(name, script.main, script.functions, nodes, count, at)
         if name in _HIDDEN_ASSIGNMENTS:
             raise ScriptError(f"'{name}' is not supported, since it may set any variable; {SAVE_ADVICE}")

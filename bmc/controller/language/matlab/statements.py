@@ -28,6 +28,8 @@ from bmc.controller.language.matlab.workspace import Origin, Variable, refusal
 
 MAX_PASSES = 100_000
 _LONGEST_PATH = 16
+_LONGEST_EAGER_LOOP = 20_000
+"""In numbers computed. A longer one is mostly a simulation, and is finished only if it is needed."""
 
 
 class Exit(NamedTuple):
@@ -81,7 +83,10 @@ class Interpreter(Evaluator):
         return self.run(statement.otherwise)
 
     def _loop(self, statement: syntax.For | syntax.While) -> Exit | None:
+        is_needed, start = self.first_release or self.is_needed(statement.at), self.computed
         for answer in self._passes_of(statement):
+            if answer is True and not is_needed and self.computed - start > _LONGEST_EAGER_LOOP:
+                answer = Unknown("", statement.at, deferred=True)
             if isinstance(answer, Unknown):
                 return self._pass_over((statement,), answer)
             self._passes += 1
@@ -181,7 +186,14 @@ class Interpreter(Evaluator):
         names = tuple(target.name for target in statement.targets if isinstance(target, Name))
         if self.in_function or self.first_release or len(names) not in (2, 4):
             return
-        if syntax.head(statement.value) in roles.DESIGNS and self.variables.keys() >= set(names):
+        is_analog = isinstance(statement.value, Apply) and ("s",) in (
+            x[1:] for x in statement.value.arguments
+        )
+        if (
+            syntax.head(statement.value) in roles.DESIGNS
+            and not is_analog
+            and self.variables.keys() >= set(names)
+        ):
             self.usage.design_names[names] = self.variables[names[-1]].origin
 
     def _with_part(self, name: Name, path: Sequence[Apply | Field], new: Value) -> Value:

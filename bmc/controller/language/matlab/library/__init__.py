@@ -54,7 +54,10 @@ DECIDING = frozenset(
 )
 """The last bit of an argument can change the result altogether, so they are given what doubles would hold."""
 
-_MODULES = ("elementary", "arrays", "linear", "models", "filters", "fir", "design", "estimators", "responses")
+_MODULES = (
+    *("elementary", "arrays", "linear", "models", "design", "estimators"),
+    *("filters", "fir", "sections", "responses"),
+)
 _signature = cache(signature)
 
 

@@ -1,4 +1,4 @@
-"""FIR filters by the window method and by Parks and McClellan's, and estimates of their order."""
+"""FIR filters by windows, least squares and equal ripple, and estimates of their order."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -93,6 +93,22 @@ def _firpm(order: Value, edges: Value, gains: Value, weights: Value = EMPTY, gri
     return from_array(found)
 
 
+def _firls(order: Value, edges: Value, gains: Value, weights: Value = EMPTY) -> Matrix:
+    from scipy.signal import firls
+
+    ends, wanted, taps = _floats(edges), _floats(gains), filter_order(order, MAX_ORDER) + 1
+    taps |= ends[-1:] == [1] and any(wanted[-1:])
+    if not taps % 2:
+        raise ScriptError("an odd order is not supported")
+    return from_array(firls(taps, ends, wanted, weight=_floats(weights) or None, fs=2))
+
+
+def _chebyshev_window(np: Any, length: int, loss: float = 100) -> Any:
+    from scipy.signal.windows import chebwin
+
+    return chebwin(length, loss)
+
+
 def _transitions(
     edges: Value, gains: Value, deviations: Value, rate: Value
 ) -> tuple[list[float], list[float], list[float], list[tuple[float, float, float]]]:
@@ -166,6 +182,7 @@ FUNCTIONS: dict[str, Function] = {
     "fir1": _fir1,
     "firpm": _firpm,
     "remez": _firpm,
+    "firls": _firls,
     "firpmord": _firpmord,
     "kaiserord": _kaiserord,
     "hamming": _window(lambda np, n: np.hamming(n)),
@@ -177,4 +194,5 @@ FUNCTIONS: dict[str, Function] = {
     "triang": _window(lambda np, n: 1 - abs(2 * np.arange(n) - n + 1) / (n + n % 2)),
     **dict.fromkeys(("rectwin", "boxcar"), _window(lambda np, n: np.ones(n))),
     "kaiser": _kaiser,
+    "chebwin": _window(_chebyshev_window),
 }

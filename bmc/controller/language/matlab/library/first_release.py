@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from bmc.controller.language.matlab.library.filters import band, sections_by
+from bmc.controller.language.matlab.library.filters import band
+from bmc.controller.language.matlab.library.sections import sections_by
 from bmc.controller.language.matlab.values import (
     Function,
     Matrix,

@@ -105,8 +105,8 @@ def _polyval(polynomial: Value, points: Value) -> Matrix:
     return as_matrix(points).map(lambda x: value_at(p, x))
 
 
-def _polyder(polynomial: Value) -> Matrix:
-    p = trimmed(as_vector(polynomial) or (ZERO,))
+def _polyder(polynomial: Value, *, first_release: bool) -> Matrix:
+    p = as_vector(polynomial) if first_release else trimmed(as_vector(polynomial) or (ZERO,))
     return row([x * (len(p) - k) for k, x in enumerate(p[:-1], 1)] or [ZERO])
 
 

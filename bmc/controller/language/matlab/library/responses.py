@@ -12,6 +12,7 @@ from bmc.controller.language.matlab.values import (
     ONE,
     Function,
     Matrix,
+    Unknown,
     Unsupported,
     Value,
     as_int,
@@ -78,12 +79,15 @@ def _point(system: Value, frequency: Value) -> complex:
 def _bode(value: Value, frequency: Value | None = None, *, count: int) -> tuple[Value, ...]:
     """The phase is given where following it up from zero leads to its principal value, as all tools agree."""
     gain = as_number(_freqresp(value, frequency))
+    phase: Value = scalar(math.degrees(cmath.phase(gain)))
     if count > 1:
         system, point = as_transfer(value), _point(value, frequency or "")
         above, below = (sum(cmath.phase(point - x) for x in roots_of(p)) for p in (system.num, system.den))
         if real(system.num[0] / system.den[0]) < 0 or abs(above - below - cmath.phase(gain)) > 1:
-            raise Unsupported("this form of the call is not supported")
-    return scalar(modulus(gain)), scalar(math.degrees(cmath.phase(gain))), frequency or ""
+            phase = Unknown(
+                "tools differ by 360 degrees on this phase from bode; angle(freqresp(...)) is sure", None
+            )
+    return scalar(modulus(gain)), phase, frequency or ""
 
 
 FUNCTIONS: dict[str, Function] = {
