@@ -43,6 +43,11 @@ class Budget:
         stage._quiet_until = self._quiet_until
         return stage
 
+    def of_cpu(self, seconds: float) -> "Budget":
+        """A stage that ends once this process has used so much more of the processor, whatever the load."""
+        end = time.process_time() + seconds
+        return Budget(self.remaining(), self._send, lambda: self._cancelled() or time.process_time() >= end)
+
     def vetting(self, vet: Callable[[Any], object]) -> "Budget":
         """This budget, with everything learnt passed through `vet` first."""
 

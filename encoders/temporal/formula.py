@@ -124,3 +124,9 @@ def normal_forms(root: Formula[A]) -> dict[tuple[Formula[A], bool], Formula[A]]:
 
 def normal_form(root: Formula[A]) -> Formula[A]:
     return normal_forms(root)[root, True]
+
+
+def invariant_of(formula: Formula[A]) -> A | None:
+    """The atom p, if the formula is `G p` or `AG p`. It holds if p is true in every reachable state."""
+    path = formula.args[0] if formula.op is Op.FORALL else formula
+    return path.args[1].atom if path.op is Op.RELEASE and path.args[0].op is Op.FALSE else None

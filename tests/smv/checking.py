@@ -1,6 +1,9 @@
 """Checks SMV text in this process, with one engine, replaying as the runner does."""
 
+from dataclasses import replace
+
 from bmc.engines.budget import Budget
+from bmc.smv.certify import certify
 from bmc.smv.check import plan
 from bmc.smv.options import SmvOptions
 from bmc.smv.read import read
@@ -20,6 +23,9 @@ def results_of(text, attached=None, engine="bdd", **options):
         result = task.attempts[0].run(Budget())
         if result.has_evidence():
             assert replay(model, chosen, result, False).reproduced is not False
+        if result.certificate:
+            asked = replace(chosen, certificate="unused")  # So that it gets all the time that it needs.
+            assert certify(model, asked, result, Budget()).reproduced
         if result.verdict == "violated" or not task.fault:
             results.append(result)
     return results

@@ -10,7 +10,7 @@ from bmc.engines.bdd.queries import Questions, Runs, States
 from bmc.engines.bdd.workshop import Workshop
 from bmc.engines.budget import Budget
 from bmc.result import Scope, Verdict
-from encoders.temporal.formula import Formula, atoms
+from encoders.temporal.formula import Formula, atoms, invariant_of
 from encoders.transition.structure import is_finite
 from encoders.transition.system import System, Term
 
@@ -20,12 +20,15 @@ _REACHABILITY, _FIXPOINTS, _CYCLES = "BDD reachability", "BDD fixpoints", "BDD f
 class Checker:
     """Cheap to make. Questions share their work, and one that raises `OutOfTime` keeps most of its own."""
 
-    def __init__(self, system: System) -> None:
-        self._system = system
+    def __init__(self, system: System, most_gates: int = 0) -> None:
+        """The proof of an invariant, `AG p` or `G p` comes with a certificate, if it has few enough gates."""
+        self._system, self._most_gates = system, most_gates
 
     def invariant(self, term: Term, budget: Budget) -> Answer:
         """A term that mentions inputs or next values is judged on each step out of a reachable state."""
-        return self._answer(lambda ask: _decided(_REACHABILITY, ask.invariant(term, budget)), [term], budget)
+        return self._answer(
+            lambda ask: _decided(_REACHABILITY, ask.invariant(term, budget)), [term], budget, term
+        )
 
     def ctl(self, formula: Formula[Term], budget: Budget, witness: bool = False) -> Answer:
         """With `witness`, a formula that holds comes with a tree for one initial state, if runs show it."""
@@ -37,10 +40,15 @@ class Checker:
                 return replace(answer, runs=runs if runs and runs[0].shows else ())
             return answer
 
-        return self._answer(decide, atoms(formula), budget)
+        return self._answer(decide, atoms(formula), budget, invariant_of(formula))
 
     def ltl(self, formula: Formula[Term], budget: Budget) -> Answer:
-        return self._answer(lambda ask: _decided(_CYCLES, ask.ltl(formula, budget)), atoms(formula), budget)
+        return self._answer(
+            lambda ask: _decided(_CYCLES, ask.ltl(formula, budget)),
+            atoms(formula),
+            budget,
+            invariant_of(formula),
+        )
 
     def deadlock(self, budget: Budget) -> Answer:
         """Violated, with a shortest run, if a state with no successor is reachable."""
@@ -66,12 +74,23 @@ class Checker:
     def _workshop(self) -> Workshop:
         return Workshop(self._system)
 
-    def _answer(self, decide: Callable[[Questions], Answer], terms: list[Term], budget: Budget) -> Answer:
+    def _answer(
+        self,
+        decide: Callable[[Questions], Answer],
+        terms: list[Term],
+        budget: Budget,
+        invariant: Term | None = None,
+    ) -> Answer:
+        def certified(ask: Questions) -> Answer:
+            ask.inductive = None
+            if (answer := decide(ask)).is_proof and invariant is not None:
+                return replace(answer, certificate=ask.certificate(invariant, self._most_gates))
+            return answer
+
         if not is_finite(self._system):
             return Answer(Verdict.UNKNOWN, Scope.UNBOUNDED, "BDDs cannot hold integer or real variables")
-        return self._workshop.ask(decide, terms, budget) or Answer(
-            Verdict.UNKNOWN, Scope.UNBOUNDED, TOO_LARGE
-        )
+        answer = self._workshop.ask(certified, terms, budget)
+        return answer or Answer(Verdict.UNKNOWN, Scope.UNBOUNDED, TOO_LARGE)
 
 
 def _decided(method: str, counterexample: Runs) -> Answer:

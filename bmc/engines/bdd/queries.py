@@ -6,7 +6,7 @@ of the form "always p" is first tried as an invariant, which needs neither fairn
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bmc.engines.answer import Run
 from bmc.engines.bdd.ctl import Labelling
@@ -43,6 +43,8 @@ class Questions:
         self._space, self._system = space, system
         self._slices = Slices(space, system, budget)
         self._inputs = {variable.name for variable in system.variables if variable.next is None}
+        self.inductive: Bdd | None = None
+        """The inductive invariant by which the last term, or the last "always p", was proved."""
         self._labellings: dict[tuple[Machine, Bdd], Labelling] = {}
 
     def invariant(self, term: Term, budget: Budget) -> Runs:
@@ -170,9 +172,10 @@ class Questions:
     def _failure(self, reach: Reach, term: Term, budget: Budget) -> Runs:
         """A shortest run to a state, or through a step, of which the term is false."""
         machine, bad = reach.machine, ~self._space.term(term, budget)
-        if self._is_of_states(term):
-            path = reach.path(bad, budget)
-        elif path := reach.path(machine.sources(bad, budget), budget):
+        goal = bad if self._is_of_states(term) else machine.sources(bad, budget)
+        if not (path := reach.path(goal, budget)):
+            self.inductive = reach.excluding(goal)
+        elif goal is not bad:
             path[-1:] = machine.transition(path[-1], bad)
         return (Run(tuple(path)),) if path else ()
 
@@ -183,7 +186,16 @@ class Questions:
         if term is None or not self._is_of_states(term):
             return False
         reach = self._slices.loose(term, budget) or self._slices.exact([term], budget)
-        return not reach.meets(~self._space.term(term, budget), budget)
+        if reach.meets(bad := ~self._space.term(term, budget), budget):
+            return False
+        self.inductive = reach.excluding(bad)
+        return True
+
+    def certificate(self, term: Term, most_gates: int) -> dict[str, Any] | None:
+        """For an invariant that was just proved, in the layout of `bmc.certificates.transition.induction`."""
+        if self.inductive is None or self.inductive.node_count() > most_gates:
+            return None
+        return {**self._space.gates(self.inductive), "steps": int(not self._is_of_states(term))}
 
     def _is_of_states(self, term: Term) -> bool:
         part = self._space.structure.part(term)

@@ -140,19 +140,27 @@ class Space(Manager):
 
     def gates(self, states: Bdd) -> dict[str, list[Any]]:
         """A set of states as a certificate's circuit, with an if-then-else gate for each node."""
+        numbers: dict[Bdd, int] = {}
+        nodes: list[tuple[int, Bdd, Bdd]] = []
+
+        def visit(node: Bdd) -> None:
+            if node not in numbers and (halves := node.cofactors()):
+                visit(halves[0])
+                visit(halves[1])
+                nodes.append((cast(int, node.node_var()), *halves))
+                numbers[node], numbers[~node] = len(nodes), -len(nodes)
+
+        visit(states)
+        # Literal 1 is true; then come the bits that are read, and then the gates.
+        tests = {number: literal for literal, number in enumerate(sorted({node[0] for node in nodes}), 2)}
+        literals = {node: n + (1 + len(tests)) * (1 if n > 0 else -1) for node, n in numbers.items()}
+        literals |= {self.true: 1, self.false: -1}
         places = {number: [name, bit] for name, bits in self._now.items() for bit, number in enumerate(bits)}
-        tests = {number: literal for literal, number in enumerate(places, 2)}
-        literals, gates = {self.true: 1, self.false: -1}, []
-
-        def literal(node: Bdd) -> int:
-            if node not in literals:
-                high, low = cast(tuple[Bdd, Bdd], node.cofactors())
-                gates.append([tests[cast(int, node.node_var())], literal(high), literal(low)])
-                literals[node] = 1 + len(tests) + len(gates)
-                literals[~node] = -literals[node]
-            return literals[node]
-
-        return {"bits": list(places.values()), "clauses": [[literal(states)]], "gates": gates}
+        return {
+            "bits": [places[number] for number in tests],
+            "gates": [[tests[number], literals[high], literals[low]] for number, high, low in nodes],
+            "clauses": [[literals[states]]],
+        }
 
     def tidy(self) -> None:
         """Free dead nodes if they have piled up. Call it between the steps of a long computation."""

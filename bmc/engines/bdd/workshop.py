@@ -60,6 +60,7 @@ class Workshop:
             self._hints += terms
             self._order, self._rivals = next(arrangements(self._system, self._hints)), []
             self._space = self._questions = None
+        budget.progress("building BDDs")
         while True:
             try:
                 self._space = self._space or Space(self._system, self._order)

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from bmc.engines.budget import Budget
 from bmc.engines.schedule import first_of
 from bmc.errors import InputError, InternalError
-from bmc.options import MAX_BOUND
 from bmc.smv.model import Model
 from bmc.smv.semantics.enumeration import Search, TooLarge
 from bmc.smv.semantics.evaluate import Fault, Frame
@@ -73,10 +72,8 @@ def _refuse_reached(model: Model, observed: list[Expr], conditions: "_Conditions
             for each in constraints
         )
 
-    parts = {name: relaxed(getattr(model, name)) for name in ("init", "invar", "trans")}
-    system = lowering.system(
-        FlatModel(model.variables, **parts, justice=(), compassion=(), assignments=model.assignments)
-    )
+    init, invar, trans = map(relaxed, (model.init, model.invar, model.trans))
+    system = lowering.system(FlatModel(model.variables, init, invar, trans, (), (), model.assignments))
     at_start = replace(system, trans=(system.env.formula_manager.FALSE(),), total=False)
     later = [*(each.expr for each in model.invar), *observed]
     for runs_of, roots, of_steps in (
@@ -106,7 +103,7 @@ def _invariant(system: "System", term: "Term") -> "Answer":
 
     ways = [
         partial(BddChecker(system).invariant, term),
-        partial(SmtChecker(system).invariant, term, MAX_BOUND),
+        partial(SmtChecker(system).invariant, term, None),
     ]
     return first_of(ways, lambda answer: answer.is_proof or bool(answer.runs), Budget())
 

@@ -8,24 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 from bmc.engines.answer import Answer
 from bmc.engines.budget import Budget, OutOfTime
-from bmc.engines.schedule import deepening
 from bmc.errors import InputError
+from bmc.options import DEFAULT_BOUND
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
 from bmc.smv.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
 from bmc.smv.semantics.faults import refuse_faults
 from bmc.smv.single.explain import fault_result, spec_result
+from bmc.smv.single.lowered import lowered
 from bmc.task import Attempt, Plan, Task
-from encoders.smv.lower import Lowering
-from encoders.transition.system import System
 
 if TYPE_CHECKING:
     from bmc.engines.bdd.checker import Checker as BddChecker
     from bmc.engines.smt.checker import Checker as SmtChecker
+    from bmc.engines.unrolling import Methods
 
-_SAT_SHARE = 0.5
-"""Of the processor, beside the BDDs, which decide most models."""
+_SAT_SHARE = 0.4
+"""Of the processor, for IC3 and for unrolling, beside the BDDs, which decide most models."""
+_MOST_GATES, _MOST_GATES_ASKED_FOR = 3_000, 1_000_000
+"""Of a reachable set that is to be rechecked, by default and under --certificate."""
 _INDUCTION_PATIENCE, _BDD_PATIENCE = 1.0, 1.0
 """Seconds, one after the other, to try for a proof once the bound that the user gave has been searched."""
 _SHORTENING_SECONDS = 3.0
@@ -66,25 +68,28 @@ class _Engines:
 
     def __init__(self, model: Model, options: SmvOptions) -> None:
         self._model, self._options = model, options
-        self._lowering = Lowering(model.infinite)
+        self._lowering = lowered(model)
+        self._lowering.planned = True
         self._racing = options.engine == "auto" and not model.infinite
         self._hurried = self._racing and options.bound is not None
-
-    @cached_property
-    def _system(self) -> System:
-        return self._lowering.system(self._model)
+        self._solvers: dict[Methods, SmtChecker] = {}
 
     @cached_property
     def _bdd(self) -> "BddChecker":
         from bmc.engines.bdd.checker import Checker
 
-        return Checker(self._system)
+        asked = self._options.certificate is not None
+        return Checker(self._lowering.whole, _MOST_GATES_ASKED_FOR if asked else _MOST_GATES)
 
-    @cached_property
-    def _smt(self) -> "SmtChecker":
+    def _smt(self, methods: "Methods") -> "SmtChecker":
+        from bmc.engines.sat.abc import find_abc
         from bmc.engines.smt.checker import Checker
 
-        return Checker(self._system, _INDUCTION_PATIENCE if self._hurried else math.inf)
+        if methods not in self._solvers:
+            patience = _INDUCTION_PATIENCE if self._hurried else math.inf
+            abc = find_abc() if self._racing else None
+            self._solvers[methods] = Checker(self._lowering.whole, patience, methods, abc)
+        return self._solvers[methods]
 
     def spec_task(self, spec: Spec) -> Task:
         if (formula := spec.formula) is None:
@@ -92,8 +97,8 @@ class _Engines:
             return Task(spec.label, [Attempt(lambda budget: unsupported)])
 
         def question() -> list[Any]:
-            lowered = self._lowering.formula(formula)
-            return [lowered.atom if spec.logic is Logic.INVARIANT else lowered]
+            asked = self._lowering.formula(formula)
+            return [asked.atom if spec.logic is Logic.INVARIANT else asked]
 
         report = partial(spec_result, self._model, self._lowering, spec)
         attempts = self._attempts(_METHODS[spec.logic], question, report)
@@ -110,8 +115,8 @@ class _Engines:
         options = self._options
         wishes = {"witness": options.witness} if method == "ctl" else {}
 
-        def unroll(bound: int, budget: Budget, **more: Any) -> Result:
-            return report(getattr(self._smt, method)(*question(), bound, budget, **wishes, **more))
+        def solve(methods: "Methods", bound: int | None, budget: Budget, **more: Any) -> Result:
+            return report(getattr(self._smt(methods), method)(*question(), bound, budget, **wishes, **more))
 
         def bdd(budget: Budget) -> Result:
             result = report(getattr(self._bdd, method)(*question(), budget, **wishes))
@@ -120,20 +125,23 @@ class _Engines:
                 budget.learnt(result)
                 with suppress(OutOfTime):
                     shorter = min(options.depth, len(result.traces[0].steps) - 2)
-                    found = unroll(shorter, budget.part(_SHORTENING_SECONDS)) if shorter >= 0 else result
-                    return found if found.traces else result
+                    found = solve("all", max(0, shorter), budget.part(_SHORTENING_SECONDS))
+                    return found if found.traces and shorter >= 0 else result
             return result
 
-        def smt(budget: Budget) -> Result:
+        def smt(methods: "Methods", budget: Budget) -> Result:
             def learnt(answer: Answer) -> None:
                 budget.learnt(report(answer))
+                if methods == "unrolling" and answer.depth:
+                    # Most faults are shallow, so each clear step makes the next less likely to find one.
+                    budget.outlook(min(1.0, math.sqrt(DEFAULT_BOUND / answer.depth)))
 
-            for bound in deepening(options.bound):
-                if (result := unroll(bound, budget, learnt=learnt)).is_final():
-                    break
-                budget.learnt(result)
-            return result
+            return solve(methods, options.bound, budget, learnt=learnt)
 
-        if self._racing:
-            return [Attempt(bdd, share=1), Attempt(smt, share=_SAT_SHARE)]
-        return [Attempt(bdd if options.engine == "bdd" else smt)]
+        if not self._racing:
+            return [Attempt(bdd if options.engine == "bdd" else partial(smt, "all"))]
+        # Whoever gives a bound is waiting for the unrolling, and IC3 only gets the time that it leaves.
+        apart = method in ("invariant", "ltl") and not self._hurried
+        rivals: list[Methods] = ["unrolling", "ic3"] if apart else ["all"]
+        share = 1.0 if self._hurried else _SAT_SHARE
+        return [Attempt(bdd, share=1.0), *(Attempt(partial(smt, each), share=share) for each in rivals)]

@@ -26,6 +26,11 @@ _FAULTS = {
 
 def spec_result(model: Model, lowering: Lowering, spec: Spec, answer: Answer) -> Result:
     result = _plain(spec.label, answer)
+    if answer.certificate is not None:
+        of = "ltl" if "rounds" in answer.certificate else "invariant"
+        result = replace(
+            result, certificate={"check": str(spec.logic), "of": of, "proof": answer.certificate}
+        )
     if not answer.runs:
         return result
     assert spec.formula is not None

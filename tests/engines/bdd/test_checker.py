@@ -5,10 +5,10 @@ import itertools
 import random
 
 import pytest
-from bmc.engines.bdd.ordering.tuning import Tuner
 
 from bmc.engines.bdd.checker import Checker
 from bmc.engines.bdd.fixpoints import reach
+from bmc.engines.bdd.workshop import Workshop
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Scope, Verdict
 from encoders.temporal.formula import Op
@@ -124,10 +124,15 @@ def test_searches_that_need_no_reachable_states_agree_too(seed, monkeypatch):
 def test_a_new_order_in_mid_question_changes_no_answer(seed, monkeypatch):
     rng, ticks = random.Random(seed), itertools.count(1)
 
-    def shuffled(self, space, in_use, budget):
-        return rng.sample(space.groups, len(space.groups)) if next(ticks) in (3, 20, 50, 100) else None
+    def shuffled(self, work, terms, budget):
+        if next(ticks) not in (3, 20, 50, 100):
+            return False
+        self._order = tuple(rng.sample(self._order, len(self._order)))
+        return True
 
-    monkeypatch.setattr(Tuner, "better_order", shuffled)
+    monkeypatch.setattr("bmc.engines.bdd.workshop._FIRST_CONTEST", 0)
+    monkeypatch.setattr("bmc.engines.bdd.workshop._NODES_A_TERM", 0)
+    monkeypatch.setattr(Workshop, "_holds_contest", shuffled)
     check_system(seed)
 
 

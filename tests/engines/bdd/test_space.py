@@ -6,6 +6,7 @@ import pytest
 import z3
 from pysmt.environment import Environment
 
+from bmc.engines.bdd.ordering.static import arrangements
 from bmc.engines.bdd.space import Space
 from encoders.transition.system import System, Variable
 
@@ -74,7 +75,7 @@ def test_operator_on_every_operand(name):
 def test_wide_words_that_meet_are_interleaved():
     system, terms, a, b, c = words(64, "a", "b", "c")
     total = terms.Equals(terms.BVAdd(a, b), c)
-    space = Space(system, hints=[total])
+    space = Space(system, next(arrangements(system, [total])))
     assert space.term(total).node_count() < 1000
     assert space.count(space.term(total), "abc") == 2**128
 

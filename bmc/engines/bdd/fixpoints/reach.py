@@ -73,6 +73,7 @@ class Reach:
         for search in (self._rings, self._saturation):
             if search.complete:
                 self.known = search.reached
+                budget.outlook(1 / _TRAILING)  # What is left to do is usually the lesser part.
         if self.known is not None and self._saturation.has_events and self._saturation.explains:
             self.machine.shortcut = self._saturation.leading_to
 
@@ -105,6 +106,10 @@ class Reach:
             small = backward.size <= max(CLUSTER_NODES, _TRAILING**2 * self._rings.size)
             self._advance(budget, *([backward.contender] if small else []))
         return ((self.machine.init if self.known is None else self.known) & backward.reached).satisfiable()
+
+    def excluding(self, goal: Bdd) -> Bdd:
+        """An inductive invariant outside a goal, once `meets` has said that the goal is never reached."""
+        return ~self._backward_from(goal).reached if self.known is None else self.known
 
     def path(self, goal: Bdd, budget: Budget) -> list[Valuation] | None:
         """A shortest path from an initial state into the goal, if there is any."""
