@@ -21,8 +21,10 @@ class Grammar:
         builder: Transformer[Any, Any] | None = None,
         starts: tuple[str, ...] = ("start",),
         lexer: Any = "contextual",
+        spans: bool = False,
     ) -> None:
-        self._recipe = (package, name, builder, starts, lexer)
+        """With `spans`, each tree's `meta` says where it starts and ends."""
+        self._recipe = (package, name, builder, starts, lexer, spans)
 
     def parse(self, source: Source, start: str = "start") -> Any:
         parser = _parser(*self._recipe)
@@ -40,7 +42,12 @@ class Grammar:
 
 @cache
 def _parser(
-    package: str, name: str, builder: Transformer[Any, Any] | None, starts: tuple[str, ...], lexer: Any
+    package: str,
+    name: str,
+    builder: Transformer[Any, Any] | None,
+    starts: tuple[str, ...],
+    lexer: Any,
+    spans: bool,
 ) -> Lark:
     text = files(package).joinpath(name).read_text("utf-8")
     options: dict[str, Any] = {
@@ -48,6 +55,7 @@ def _parser(
         "start": list(starts),
         "transformer": builder,
         "lexer": lexer,
+        "propagate_positions": spans,
     }
     try:
         # The tables are a pickle, so they live in the user's own folder and not in the shared temporary one.

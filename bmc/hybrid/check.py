@@ -10,14 +10,16 @@ from bmc.errors import InputError, suggest
 from bmc.hybrid.explain import broken_part, charts_of, explained, trace_of
 from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.options import HybridOptions
+from bmc.hybrid.proof.consistency import stuck_ode
 from bmc.hybrid.proof.induction import prove
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.proof.unrolling import Counterexample, Findings, search
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
 from bmc.task import Attempt, Plan, Task
-from encoders.hybrid.logic.syntax import loops
-from encoders.hybrid.logic.text import formula_text, number_text
+from encoders.hybrid.logic.formulas import lenient
+from encoders.hybrid.logic.syntax import Block, loops
+from encoders.hybrid.logic.text import number_text, shown, term_text
 
 _SECONDS_BEFORE_SEARCH = 0.7
 # A nonlinear query can ignore its time limit, so a process that orders its queries otherwise joins later.
@@ -34,18 +36,21 @@ def plan(archive: Archive, options: HybridOptions) -> Plan:
     several = len(archive.models) + len(archive.refused) > 1
     tasks, faults = [], []
     for model in archive.models:
-        prefix = f"{model.name}: " if several else ""
-        safety = _Safety(f"{prefix}safety", model, options.depth)
+        safety = _Safety(property_name(archive, model), model, options.bound)
         attempts = [
             Attempt(partial(safety.by_induction, 0)),
             Attempt(partial(safety.by_unrolling, 0), _SECONDS_BEFORE_SEARCH),
             Attempt(safety.again, _SECONDS_BEFORE_SECOND_TRY),
         ]
         tasks.append(Task(safety.name, attempts))
-        faults.append(consistency(f"{prefix}consistency", model))
+        faults.append(consistency(property_name(archive, model, "consistency"), model))
     if archive.refused:
-        faults.append(Task("the other entries", [Attempt(partial(_refuse, archive.refused))]))
+        faults.append(Task("the other entries", [], refusal=_together(archive.refused)))
     return Plan([*tasks, *faults], () if several else facts(archive.models[0]))
+
+
+def property_name(archive: Archive, model: Model, name: str = "safety") -> str:
+    return f"{model.name}: {name}" if len(archive.models) + len(archive.refused) > 1 else name
 
 
 def facts(model: Model) -> list[str]:
@@ -57,22 +62,30 @@ def facts(model: Model) -> list[str]:
 
 def consistency(name: str, model: Model) -> Task:
     def run(budget: Budget) -> Result:
-        if Prover(budget).settle([model.init]).outcome is Outcome.SAT:
+        prover = Prover(budget)
+        if prover.settle([lenient(model.init)]).outcome is Outcome.UNSAT:
+            summary = "no state satisfies the initial condition, so what is proved from it says nothing"
+        elif ode := stuck_ode(model, prover):
+            equations = ", ".join(f"{variable}' = {term_text(rate)}" for variable, rate in ode.rates)
+            summary = (
+                f"the ODE {{{equations}}} can never start: no run reaches it with {shown(ode.domain)}, "
+                "so what is proved of its motions says nothing"
+            )
+        else:
             return Result(name, Verdict.HOLDS, Scope.UNBOUNDED)
-        summary = "no state satisfies the initial condition, so what is proved from it says nothing"
         return Result(name, Verdict.VIOLATED, Scope.UNBOUNDED, summary, evidence={"about": "consistency"})
 
     return Task(name, [Attempt(run)], fault=True, seconds=_SECONDS_FOR_CONSISTENCY)
 
 
-def _refuse(errors: Sequence[InputError], budget: Budget) -> Result:
+def _together(errors: Sequence[InputError]) -> InputError:
     first, *others = errors
     more = "".join(f"\n{error}" for error in others)
-    raise InputError(first.message + more, first.file, first.line, first.column)
+    return InputError(first.message + more, first.file, first.line, first.column)
 
 
 class _Safety:
-    def __init__(self, name: str, model: Model, bound: int) -> None:
+    def __init__(self, name: str, model: Model, bound: int | None) -> None:
         self.name = name
         self._model = model
         self._bound = bound
@@ -82,8 +95,7 @@ class _Safety:
     def by_induction(self, first_round: int, budget: Budget) -> Result:
         proof = prove(self._model, Prover(budget, first_round))
         if proof.proved:
-            summary = f"every run ends with {formula_text(self._model.safe)}"
-            return Result(self.name, Verdict.HOLDS, Scope.UNBOUNDED, summary, notes=proof.notes)
+            return replace(self._proved(), notes=proof.notes, certificate=proof.certificate)
         self._failed_proof = proof.notes
         return Result(self.name, Verdict.UNKNOWN, Scope.BOUNDED, "no proof was found", notes=proof.notes)
 
@@ -100,20 +112,23 @@ class _Safety:
             return proof
         return self.by_unrolling(2, budget)
 
+    def _proved(self) -> Result:
+        claim = "every run ends with" if self._model.program != Block(()) else "the assumptions imply"
+        return Result(self.name, Verdict.HOLDS, Scope.UNBOUNDED, f"{claim} {shown(self._model.safe)}")
+
     def _result(self, found: Findings) -> Result:
         if found.counterexample:
             return self._violation(
                 found.counterexample, shortest=found.cleared + 1 == found.counterexample.depth
             )
-        result = Result(self.name, Verdict.HOLDS, Scope.UNBOUNDED)
         if not loops(self._model.program) and found.cleared == 0:
-            return replace(result, summary=f"every run ends with {formula_text(self._model.safe)}")
-        result = replace(result, scope=Scope.BOUNDED, notes=self._failed_proof or ())
+            return self._proved()
+        result = Result(self.name, Verdict.HOLDS, Scope.BOUNDED, notes=self._failed_proof or ())
         cleared = counted(found.cleared, "iteration")
         summary = f"no run of up to {cleared} is unsafe, but no proof for all time was found"
-        if found.cleared < min(1, self._bound):
+        if found.cleared < (self._bound != 0):
             summary = "neither proved nor refuted"
-        if found.cleared < self._bound:
+        if self._bound is None or found.cleared < self._bound:
             result = replace(result, verdict=Verdict.UNKNOWN)
         if found.obstacle:
             summary += f": {found.obstacle}"

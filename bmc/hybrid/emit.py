@@ -10,12 +10,12 @@ from bmc.hybrid.model import Archive
 from bmc.hybrid.modelplex.derive import NotDerived, derive, promises
 from bmc.hybrid.modelplex.emit_c import c_files
 from bmc.hybrid.modelplex.emit_python import python_file
+from bmc.hybrid.modelplex.readings import acceptance
 from bmc.hybrid.options import HybridOptions, refuse_unused
 from bmc.hybrid.proof.prover import Prover
 from bmc.output import c_identifier
 from bmc.result import Result
 from encoders.hybrid.logic.text import formula_lines, formula_text, number_text
-from encoders.hybrid.modelplex.conditions import conditions_of
 
 
 def emit(archive: Archive, options: HybridOptions, counterexample: Result | None) -> dict[str, str]:
@@ -36,7 +36,7 @@ def emit(archive: Archive, options: HybridOptions, counterexample: Result | None
     tolerance = ", ".join(f"{name} {number_text(error)}" for name, error in errors.items())
     summary, *notes = promises(derived, options)
     remarks = [
-        f"The {options.kind} monitor of {path.name}, written by bmc.",
+        f"Written by bmc: the {options.kind} monitor of {path.name}.",
         *facts(model),
         f"Proved {summary}.",
         *notes,
@@ -45,7 +45,7 @@ def emit(archive: Archive, options: HybridOptions, counterexample: Result | None
         "",
         *formula_lines(derived.formula),
     ]
-    monitor = conditions_of(model.assumptions, derived.formula, errors)
+    monitor = acceptance(model, derived.formula, errors)
     if options.language == "python":
         return {"_monitor.py": python_file(model, monitor, remarks)}
     prefix = c_identifier(options.name or path.stem)

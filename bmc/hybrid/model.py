@@ -9,8 +9,8 @@ from typing import TypeAlias
 from bmc.errors import InputError
 from bmc.hybrid.language.archive import listing
 from bmc.source import Source
-from encoders.hybrid.logic.formulas import both, conjuncts, names
-from encoders.hybrid.logic.syntax import Formula, Loop, Program, loops, post, written
+from encoders.hybrid.logic.formulas import both, conjuncts, is_algebraic, names, substitute
+from encoders.hybrid.logic.syntax import TRUE, Block, Formula, Loop, Name, Program, loops, post, written
 
 Values: TypeAlias = Mapping[str, Fraction]
 
@@ -29,6 +29,10 @@ class Model:
     program: Program
     safe: Formula
     candidate: Formula | None = None
+    understated: bool = False
+    """A diamond stands for only some of its runs, so the claim may be true even if this one is not."""
+    part: bool = False
+    """It is one of several claims that its entry makes."""
 
     def error(self, message: str) -> InputError:
         return self.source.error(message, self.start)
@@ -41,7 +45,8 @@ class Model:
     @cached_property
     def assumptions(self) -> Formula:
         """What the initial condition says of constants alone, and so is always true."""
-        return both(*(part for part in conjuncts(self.init) if names(part).issubset(self.constants)))
+        parts = (part for part in conjuncts(self.init) if names(part).issubset(self.constants))
+        return both(*filter(is_algebraic, parts))
 
     @cached_property
     def loop(self) -> Loop | None:
@@ -61,6 +66,18 @@ class Model:
     def cycle(self) -> Program:
         """One step of a monitor: the loop's body, or else the whole program."""
         return self.loop.body if self.loop else self.program
+
+    @property
+    def safe_between_cycles(self) -> Formula:
+        """`safe`, unless it is about the end of something that follows the loop."""
+        last = self.program
+        while isinstance(last, Block) and last.steps:
+            last = last.steps[-1]
+        return self.safe if last is self.loop or self.loop is None else TRUE
+
+    @property
+    def safe_after_step(self) -> Formula:
+        return substitute(self.safe_between_cycles, {name: Name(post(name)) for name in self.state})
 
     @cached_property
     def state(self) -> tuple[str, ...]:
@@ -101,6 +118,8 @@ class Archive:
     """Why each of the others could not be read."""
 
     def only(self) -> Model:
+        if len({model.start for model in self.models}) == 1 and self.models[0].part and not self.refused:
+            raise self.models[0].error("this problem makes several claims; write the one that is meant alone")
         if len(self.models) + len(self.refused) > 1:
             hint = listing([model.name for model in self.models])
             raise InputError(f"has several entries, so --entry is needed; {hint}", self.models[0].source.name)

@@ -15,17 +15,17 @@ from bmc.hybrid.explain import broken_notes, margin_text, step_trace
 from bmc.hybrid.language.numbers import bounds
 from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.modelplex.derive import Derived, NotDerived, derive, invariant_of, promises
+from bmc.hybrid.modelplex.readings import acceptance
 from bmc.hybrid.modelplex.testcases import Generator
 from bmc.hybrid.options import HybridOptions, refuse_unused
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.proof.rational import short_solution
-from bmc.output import write_csv
+from bmc.output import refuse_foreign, write_csv
 from bmc.result import Result, Scope, Table, Verdict
 from bmc.task import Attempt, Plan, Task
 from encoders.hybrid.logic.formulas import atoms, both, guarded, negation
 from encoders.hybrid.logic.syntax import TRUE, Formula, post
 from encoders.hybrid.logic.text import formula_lines, formula_text, number_text
-from encoders.hybrid.modelplex.conditions import conditions_of
 
 
 def plan(archive: Archive, options: HybridOptions) -> Plan:
@@ -60,6 +60,7 @@ def _refuse_overwriting(model: Model, options: HybridOptions) -> None:
                     "is already in use by this command, and would be overwritten", os.fspath(path)
                 )
             taken.add(os.path.realpath(path))
+            refuse_foreign(path)
 
 
 class _Monitoring:
@@ -84,7 +85,9 @@ class _Monitoring:
         from bmc.hybrid.logs.result import LogJudge
 
         derived = self._derive(budget) if self._model.candidate is None else None
-        return LogJudge(name, self._model, self._options, derived).run(self._options.log or "", budget)
+        return LogJudge(name, self._model, self._options, derived, Prover(budget)).run(
+            self._options.log or "", budget
+        )
 
     def candidate(self, name: str, budget: Budget) -> Result:
         model, prover, derived = self._model, Prover(budget), self._derive(budget)
@@ -110,7 +113,7 @@ class _Monitoring:
     def tests(self, name: str, budget: Budget) -> Result:
         model, prover = self._model, Prover(budget)
         formula = self._derive(budget).formula if model.candidate is None else model.candidate
-        monitor = conditions_of(model.assumptions, formula, self._errors)
+        monitor = acceptance(model, formula, self._errors)
         generator = Generator(model, monitor, invariant_of(model, prover), prover)
         symbols = model.symbols
         columns = ["branch", "sort", *symbols, "expected", "margin", "condition"]
@@ -157,7 +160,7 @@ class _Monitoring:
                     Verdict.VIOLATED,
                     Scope.UNBOUNDED,
                     f"it accepts a step that the {self._options.kind} monitor must reject",
-                    notes=broken_notes(conditions_of(TRUE, derived.formula, {}), values),
+                    notes=broken_notes(acceptance(model, derived.formula, {}), values),
                     traces=[step_trace(before, after)],
                     evidence={"about": "candidate", "entry": model.name},
                 )

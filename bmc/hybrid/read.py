@@ -1,14 +1,17 @@
 """Reading KeYmaera X archives."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
 from bmc.errors import InputError, suggest
 from bmc.hybrid.language.archive import Entry, choose, entries_of
-from bmc.hybrid.language.elaborate import Context, Elaborator
+from bmc.hybrid.language.elaborate import Elaborator
 from bmc.hybrid.language.numbers import exact
+from bmc.hybrid.language.problem import MAX_CLAIMS, Problem
 from bmc.hybrid.language.scope import GRAMMAR, Node, Symbol, declared
+from bmc.hybrid.language.terms import Context
 from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.options import HybridOptions
 from bmc.source import Inputs, Source
@@ -37,16 +40,23 @@ def read(inputs: Inputs, options: HybridOptions) -> Archive:
     if options.entry is not None:
         entries = [choose(entries, options.entry, source)]
     settings = {name: _setting(name, value) for name, value in options.settings.items()}
-    models, refused = [], []
+    models: list[Model] = []
+    refused = []
     known: set[str] = set()
     for entry in entries:
         try:
-            model, symbols = _model(entry, source, settings, options.candidate if len(entries) == 1 else None)
+            found, symbols = _models(
+                entry,
+                source,
+                settings,
+                options.candidate if len(entries) == 1 else None,
+                inputs.from_first_release,
+            )
         except InputError as error:
             place = f"in entry {entry.name!r}: " if len(entries) > 1 else ""
             refused.append(InputError(place + error.message, error.file, error.line, error.column))
         else:
-            models.append(model)
+            models += found
             known.update(symbols)
     if not models:
         raise refused[0]
@@ -74,40 +84,56 @@ def discrete_program(model: Model, source: Source) -> Program:
     return program
 
 
-def _model(
-    entry: Entry, source: Source, settings: Mapping[str, Fraction], candidate: str | None
-) -> tuple[Model, Iterable[str]]:
-    """The model, and the names that `--set` could give."""
+def _models(
+    entry: Entry, source: Source, settings: Mapping[str, Fraction], candidate: str | None, first_release: bool
+) -> tuple[list[Model], Iterable[str]]:
+    """A model for each claim, and the names that `--set` could give."""
     if entry.problem is None:
         raise source.error("this entry has no Problem block", entry.start)
     symbols = declared(entry.declarations)
     entry.problem.refuse_unsupported()
-    elaborator = Elaborator(symbols, settings)
-    steps, safe = elaborator.problem(_parsed(entry.problem), Context(entry.problem))
-    init = []
-    while steps and isinstance(first := steps[0], Assume):
-        init.append(first.condition)
-        steps.pop(0)
-    used = [name for name in {**symbols, **elaborator.used} if name in elaborator.used]
+    problem = Problem(symbols, settings)
+    start = entry.problem.start + len(entry.problem.text) - len(entry.problem.text.lstrip())
+    claims = list(
+        itertools.islice(
+            problem.claims(_parsed(entry.problem), Context(entry.problem, first_release=first_release)),
+            MAX_CLAIMS + 1,
+        )
+    )
+    if len(claims) > MAX_CLAIMS:
+        raise source.error(f"this problem makes more claims than the limit of {MAX_CLAIMS}", start)
+    used = [name for name in {**symbols, **problem.used} if name in problem.used]
     fixed = {name: settings[name] for name in used if name in settings}
     variables = tuple(name for name in used if name not in settings)
-    start = entry.problem.start + len(entry.problem.text) - len(entry.problem.text.lstrip())
-    model = Model(entry.name, source, start, variables, fixed, both(*init), Block(tuple(steps)), safe)
-    if fixed and model.init == FALSE:
-        raise model.error("the values given with --set contradict the initial condition")
-    if candidate is not None:
-        constants = {name: symbol for name, symbol in symbols.items() if symbol.body or symbol.sort != "term"}
-        model = replace(model, candidate=step_formula(model, Source.of("--candidate", candidate), constants))
-    return model, {*used, *(name for name, s in symbols.items() if s.sort == "term" and not s.parameters)}
+    models = []
+    for number, claim in enumerate(claims, 1):
+        init, steps = [], list(claim.steps)
+        while steps and isinstance(first := steps[0], Assume):
+            init.append(first.condition)
+            steps.pop(0)
+        model = Model(
+            entry.name, source, start, variables, fixed, both(*init), Block(tuple(steps)), claim.safe
+        )
+        model = replace(model, understated=claim.understated)
+        if len(claims) > 1:
+            model = replace(model, name=f"{entry.name}, part {number}".removeprefix(", "), part=True)
+        if fixed and model.init == FALSE:
+            raise model.error("the values given with --set contradict the initial condition")
+        if candidate is not None:
+            constants = {name: s for name, s in symbols.items() if s.body or s.sort != "term"}
+            model = replace(
+                model, candidate=step_formula(model, Source.of("--candidate", candidate), constants)
+            )
+        models.append(model)
+    return models, {*used, *(name for name, s in symbols.items() if s.sort == "term" and not s.parameters)}
 
 
 def _parsed(source: Source) -> Node:
     try:
         tree: Node = GRAMMAR.parse(source, "formula")
     except InputError as error:
-        # Where a formula may start, "<" can only open a diamond.
-        if error.message.startswith("unexpected '<'") or error.message.startswith("unexpected character '<'"):
-            message = "unexpected '<'; diamonds <program> and chains such as a < b < c are not supported"
+        if error.message.startswith(("unexpected '<'", "unexpected '>'")):
+            message = f"{error.message.partition(';')[0]}; a chain such as a < b < c is written a < b & b < c"
             raise InputError(message, error.file, error.line, error.column) from None
         raise
     return tree

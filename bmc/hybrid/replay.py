@@ -1,32 +1,35 @@
 """Rechecking evidence in exact arithmetic, against the model and never a saved monitor alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from bmc.hybrid.explain import broken_part, explained, trace_of
 from bmc.hybrid.language.numbers import bounds, exact
 from bmc.hybrid.model import Archive, Model, Values
+from bmc.hybrid.modelplex.readings import acceptance, judged
 from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.read import step_formula
 from bmc.hybrid.semantics.conform import makes_step
-from bmc.hybrid.semantics.simulate import Run, Undecided, failing_run
+from bmc.hybrid.semantics.simulate import Run, failing_run
 from bmc.result import Replay, Result
 from bmc.source import Source
 from encoders.hybrid.logic.formulas import both, holds, names
 from encoders.hybrid.logic.syntax import Formula
-from encoders.hybrid.modelplex.conditions import conditions_of
+from encoders.hybrid.logic.terms import Inexact
 
 
 def replay(archive: Archive, options: HybridOptions, result: Result, edited: bool) -> Replay:
     about = result.evidence["about"]
     if about == "consistency":
-        return Replay(None, "that no state is initial rests on the solver's proof")
+        return Replay(None, "that there is no such run rests on the solver's proof")
     model = archive.named(result.evidence["entry"])
     if about == "run":
         return _run(model, result, edited)
     before, after = map(_values, result.traces[0].steps)
     if about == "candidate":
         return _candidate(model, options, before, after)
+    if about == "unsafe row":
+        return _unsafe_row(model, options, [before, after] if model.loop else [after])
     monitor = model.candidate
     if monitor is None and not edited:
         monitor = step_formula(model, Source.of("the saved monitor", result.evidence["monitor"]))
@@ -41,8 +44,10 @@ def _run(model: Model, result: Result, edited: bool) -> Replay:
     decisions = {kind: list(map(_number, texts)) for kind, texts in result.evidence["decisions"].items()}
     try:
         run = failing_run(model, first, decisions, any_branch=edited)
-    except Undecided as reason:
+    except Inexact as reason:
         return Replay(None if edited else False, str(reason))
+    if model.understated and isinstance(run, Run):
+        return Replay(None, "a run that witnesses the diamond may be longer than those that are tried")
     if not isinstance(run, Run):
         return Replay(False, run)
     trace = trace_of(run)
@@ -61,6 +66,16 @@ def _candidate(model: Model, options: HybridOptions, before: Values, after: Valu
     return _no_run(model, options, (before, after), {})
 
 
+def _unsafe_row(model: Model, options: HybridOptions, rows: Sequence[Values]) -> Replay:
+    safe = acceptance(model, model.safe_after_step, bounds("--tolerance", options.tolerance, model.state))
+    for row in rows:
+        if not safe.conditions.accepts(model.step(row, row)):
+            return Replay(True, "a logged state breaks the safety condition")
+    if all(judged(safe, model.step(row, row))[0] for row in rows):
+        return Replay(False, "the logged states are safe")
+    return Replay(None, "that no true values within the tolerance are safe rests on the solver's proof")
+
+
 def _log_step(
     model: Model, options: HybridOptions, monitor: Formula | None, before: Values, after: Values
 ) -> Replay:
@@ -68,8 +83,11 @@ def _log_step(
     if model.unkept(before, after):
         return Replay(True, "a parameter does not keep its value")
     if monitor is not None:
-        if conditions_of(model.assumptions, monitor, errors).accepts(model.step(before, after)):
+        run, readings = acceptance(model, monitor, errors), model.step(before, after)
+        if judged(run, readings)[0]:
             return Replay(False, "the monitor accepts the step")
+        if model.candidate and run.conditions.accepts(readings):
+            return Replay(None, "that no true values pass the candidate rests on the solver's proof")
         if model.candidate:
             return Replay(True, "the candidate rejects the step")
     return _no_run(model, options, (before, after), errors)

@@ -14,11 +14,12 @@ from typing import Literal, TypeAlias, TypeVar
 
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
-from bmc.hybrid.explain import explained
+from bmc.hybrid.explain import broken_conditions
 from bmc.hybrid.language.numbers import bounds, exact
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.modelplex.derive import Derived, NotDerived, derive
 from bmc.hybrid.modelplex.fallback import Fallback, proved_fallback
+from bmc.hybrid.modelplex.readings import acceptance, judged
 from bmc.hybrid.options import HybridOptions, refuse_unused
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.read import read
@@ -27,7 +28,7 @@ from bmc.source import Inputs, Source
 from encoders.hybrid.logic.formulas import names
 from encoders.hybrid.logic.syntax import post
 from encoders.hybrid.logic.text import formula_text
-from encoders.hybrid.modelplex.conditions import INFINITY, Margin, conditions_of
+from encoders.hybrid.modelplex.conditions import INFINITY, Margin
 
 Reading: TypeAlias = int | float | str | Decimal | Fraction
 State: TypeAlias = Mapping[str, Reading]
@@ -85,7 +86,7 @@ class Monitor:
         source = model if isinstance(model, Source) else Source.load(model)
         self._model, self._derived = self._in_worker(_derived, (source, self._options))
         errors = bounds("tolerance", tolerance, self._model.state)
-        self._conditions = conditions_of(self._model.assumptions, self._derived.formula, errors)
+        self._conditions = acceptance(self._model, self._derived.formula, errors)
         self._used = names(self._model.assumptions, self._derived.formula)
         self.formula = formula_text(self._derived.formula)
         self.exact = self._derived.faithful
@@ -106,9 +107,10 @@ class Monitor:
                 False, -INFINITY, tuple(f"the parameter {name} must not change" for name in unkept)
             )
         values = model.step(first, last)
-        accepted, margin = self._conditions.judged(values)
-        broken = () if accepted else self._conditions.broken(values)
-        return Judgement(accepted, margin, tuple(explained(source, values) for source in broken))
+        accepted, margin = judged(self._conditions, values)
+        return Judgement(
+            accepted, margin, () if accepted else tuple(broken_conditions(self._conditions, values))
+        )
 
     def _values(self, state: State) -> dict[str, Fraction]:
         known = (*self._model.variables, *self._model.settings)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bmc.engines.budget import Budget
 from bmc.hybrid import check, monitor
+from bmc.hybrid.certify import certify
 from bmc.hybrid.modelplex.derive import derive
 from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.proof.prover import Prover
@@ -46,6 +47,10 @@ def safety(text, **options):
     return _results(check, text, options)[0]
 
 
+def checked(text, **options):
+    return _results(check, text, options)
+
+
 def monitored(text, **options):
     return _results(monitor, text, options)
 
@@ -64,6 +69,9 @@ def _results(module, text, options):
         for attempt in task.attempts:
             if (result := attempt.run(Budget(120))).is_final():
                 break
+        if result.certificate:
+            archive = archive_of(text, **options)
+            assert certify(archive, HybridOptions(**options), result, Budget(120)).reproduced
         if result.has_evidence():
             assert replayed(text, result, **options).reproduced is not False
         results.append(result)

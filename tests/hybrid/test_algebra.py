@@ -7,13 +7,13 @@ import pytest
 import z3
 
 from bmc.hybrid.proof.to_z3 import Translation
+from encoders.hybrid.logic.elimination import Elimination
 from encoders.hybrid.logic.formulas import both, compare, either, holds, names, negation, substitute
 from encoders.hybrid.logic.polynomial import constant, expand, series, variable
 from encoders.hybrid.logic.roots import has_solution
 from encoders.hybrid.logic.syntax import TRUE, Name, Number
 from encoders.hybrid.logic.terms import apply, number, value_of
 from encoders.hybrid.modelplex.conditions import conditions_of
-from encoders.hybrid.modelplex.elimination import Elimination
 from encoders.hybrid.programs.domain import throughout
 
 RELATIONS = ("=", "!=", "<", "<=", ">", ">=")

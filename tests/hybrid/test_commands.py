@@ -110,3 +110,18 @@ def test_the_sandbox_example_saves_the_robot():
     )
     alone, sandboxed = (float(line.split("x = ")[1].split(",")[0]) for line in done.stdout.splitlines())
     assert sandboxed <= 12 < alone
+
+
+def test_a_sandbox_needs_a_proof():
+    with pytest.raises(InputError, match="proved safe"):
+        Sandbox(EXAMPLES / "robot_fails.kyx")
+
+
+def test_a_relative_log_is_the_caller_s(tmp_path, monkeypatch):
+    lines = (EXAMPLES / "robot_run.csv").read_text().splitlines()
+    for name, rows, verdict in (("good", 4, "holds"), ("bad", 99, "violated")):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "run.csv").write_text("\n".join(lines[:rows]))
+        monkeypatch.chdir(tmp_path / name)
+        report = bmc.monitor(EXAMPLES / "robot.kyx", log="run.csv", margins="margins.csv")
+        assert report.results[0].verdict == verdict and (tmp_path / name / "margins.csv").exists()

@@ -14,11 +14,11 @@ import pytest
 from bmc.engines.budget import Budget
 from bmc.hybrid.emit import emit
 from bmc.hybrid.language.numbers import bounds
+from bmc.hybrid.modelplex.readings import acceptance, judged
 from bmc.hybrid.modelplex.testcases import Generator
 from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.proof.prover import Prover
 from encoders.hybrid.logic.syntax import TRUE
-from encoders.hybrid.modelplex.conditions import conditions_of
 from tests.hybrid.helpers import ROBOT, TANK, archive_of, derived_of
 
 AWKWARD = """ArchiveEntry "*/ \\" coding: nonsense
@@ -49,6 +49,28 @@ def written(folder, text, **options):
         (folder / f"model{ending}").write_text(code)
 
 
+def compiled(folder, source="model_monitor.c"):
+    """With the `fma` of newlib and picolibc, which rounds twice."""
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O2 -ffp-contract=fast -shared -fPIC"
+    (folder / "libc.h").write_text(
+        "#include <math.h>\n#define fma(x, y, z) (*(volatile double[]){(x) * (y)} + (z))\n"
+    )
+    subprocess.run(
+        ["gcc", *flags.split(), "-include", "libc.h", source, "-o", "m.so", "-lm"], cwd=folder, check=True
+    )
+    return ctypes.CDLL(str(folder / "m.so"))
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs a C compiler")
+def test_a_rounded_product_is_not_taken_for_exact(tmp_path):
+    written(tmp_path, "Problem [{?a*b >= c; ?c/b <= a; x := 0;}*] true End.", kind="controller")
+    monitor, chance = compiled(tmp_path).model_monitor, random.Random(0)
+    monitor.restype, state = Verdict, (ctypes.c_double * 1)(0)
+    for a, b in [(1.5, 0.75), *((chance.random(), chance.random()) for _ in range(50))]:
+        exact = Fraction(a) * Fraction(b) == a * b
+        assert monitor((ctypes.c_double * 3)(a, b, a * b), state, state).accepted == exact
+
+
 @pytest.mark.skipif(not shutil.which("gcc"), reason="needs a C compiler")
 @pytest.mark.parametrize(
     ("text", "options"),
@@ -58,15 +80,11 @@ def written(folder, text, **options):
 def test_generated_code_against_the_exact_monitor(tmp_path, text, options):
     written(tmp_path, text, language="c", **options)
     written(tmp_path, text, language="python", **options)
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O2 -ffp-contract=fast -shared -fPIC"
-    subprocess.run(["gcc", *flags.split(), "model_monitor.c", "-o", "m.so", "-lm"], cwd=tmp_path, check=True)
-    compiled = ctypes.CDLL(str(tmp_path / "m.so")).model_monitor
-    compiled.restype = Verdict
+    monitor_in_c = compiled(tmp_path).model_monitor
+    monitor_in_c.restype = Verdict
     python = runpy.run_path(str(tmp_path / "model_monitor.py"))["judge"]
     model, derived = derived_of(text, **options)
-    monitor = conditions_of(
-        model.assumptions, derived.formula, bounds("", options.get("tolerance"), model.state)
-    )
+    monitor = acceptance(model, derived.formula, bounds("", options.get("tolerance"), model.state))
 
     def both_on(step):
         after = {name: step[f"{name}post"] for name in model.state}
@@ -75,11 +93,13 @@ def test_generated_code_against_the_exact_monitor(tmp_path, text, options):
             [step[name] for name in model.state],
             after.values(),
         )
-        return compiled(*((ctypes.c_double * len(group))(*group) for group in groups)), python(step, after)
+        return monitor_in_c(*((ctypes.c_double * len(group))(*group) for group in groups)), python(
+            step, after
+        )
 
     exact_count = c_count = 0
     for step in steps_of(model, monitor):
-        accepted, margin = monitor.judged({name: Fraction(value) for name, value in step.items()})
+        accepted, margin = judged(monitor, {name: Fraction(value) for name, value in step.items()})
         in_c, in_python = both_on(step)
         assert in_python == (accepted, margin)
         assert in_c.accepted <= accepted and in_c.margin <= margin

@@ -1,4 +1,3 @@
-import io
 import random
 import tracemalloc
 from dataclasses import replace
@@ -9,11 +8,12 @@ import pytest
 from bmc.errors import InputError
 from bmc.hybrid.logs import csv_blocks as log
 from bmc.hybrid.logs.margins import Steps
+from bmc.source import decoded
 from encoders.hybrid.logic.formulas import both, compare, either, substitute
 from encoders.hybrid.logic.syntax import TRUE, Name
 from encoders.hybrid.logic.terms import replace as renamed
 from encoders.hybrid.modelplex.conditions import conditions_of
-from tests.hybrid.helpers import TANK, monitored, problem, replayed
+from tests.hybrid.helpers import ROBOT, TANK, monitored, problem, replayed
 from tests.hybrid.test_algebra import RELATIONS, term
 
 CLEAN = """full,cycle,level,flow,t
@@ -37,7 +37,7 @@ def run(tmp_path):
 
 def table(text):
     names = HEADER.split(",")
-    blocks = list(log.Log(io.StringIO(text, newline=None), "run.csv", names, names, ()))
+    blocks = list(log.Log(decoded([text.encode()]), "run.csv", names, names, ()))
     return [
         list(map(Fraction, rows.row(k)))
         for n, rows in enumerate(blocks)
@@ -133,7 +133,7 @@ def test_logs_as_they_are_saved(text, block, monkeypatch):
         (CLEAN.replace("full", "level,full"), "2 columns named level"),
         (f'{HEADER}\n"2,000",2,1,0,0\n', "ambiguous"),
         (f"{HEADER}\n{ROWS[0]}\n", "fewer than two rows"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
         ("", "no header"),
     ],
 )
@@ -172,7 +172,7 @@ def test_blocks_are_judged_exactly(seed):
     formula = either(both(*atoms[:2]), substitute(atoms[2], {"y": Name("xpost")}))
     monitor = conditions_of(TRUE, formula, {"x": Fraction(1, 10)} if seed % 3 == 0 else {})
     table = [chance.choices(cells, k=2) for _ in range(40)]
-    [rows] = log.Log(io.StringIO("x,y\n" + "\n".join(map(",".join, table))), "run.csv", "xy", "xy", ())
+    [rows] = log.Log(iter(["x,y\n" + "\n".join(map(",".join, table))]), "run.csv", "xy", "xy", ())
     accepted, margins = Steps(rows, "xy", "xy").judged(monitor)
     for k in range(len(table) - 1):
         values = dict(zip(("x", "y", "xpost", "ypost"), map(Fraction, table[k] + table[k + 1]), strict=True))
@@ -191,3 +191,33 @@ def test_memory_stays_flat(run, tmp_path, monkeypatch):
         tracemalloc.stop()
         assert result.bound == rows - 1 and len(result.figures[0].series[0].x) <= 2000
     assert peaks[2] < 2 * peaks[1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_a_log_as_a_spreadsheet_encodes_it(run, encoding):
+    assert run(CLEAN.replace("\n", "\r\n").encode(encoding)).values == run(CLEAN).values
+
+
+@pytest.mark.parametrize(
+    ("positions", "options", "outcome"),
+    [
+        ([11, 15.75, 20], {}, "the state after step 1 (line 3) is unsafe: it breaks x <= wall"),
+        ([13, 17.75, 22], {"tolerance": 0.5}, "the first row is unsafe"),
+        ([3.01, 7.76, 12.01], {"tolerance": 0.01}, "accepts all"),
+        ([3.01, 7.76, 12.01], {"tolerance": 0.009}, "step 2 (line 4) is unsafe"),
+        ([11, 15.75, 20], {"candidate": "true"}, "is unsafe"),
+    ],
+)
+def test_a_state_that_breaks_safe_is_a_violation(tmp_path, positions, options, outcome):
+    rows = "".join(f"12,1.5,2,0.5,{x},{10 - k},-2,0.5\n" for k, x in enumerate(positions))
+    (path := tmp_path / "run.csv").write_text(f"wall,A,B,cycle,x,v,a,t\n{rows}")
+    result = monitored(ROBOT, log=path, **options)[0]
+    assert outcome in result.summary and (result.verdict == "violated") == ("unsafe" in outcome)
+    assert result.verdict == "holds" or replayed(ROBOT, result, **options).reproduced
+
+
+def test_a_rejection_names_the_condition_that_was_just_missed(tmp_path):
+    rows = "12,1,2,0.5,8,3,0,0\n12,1,2,0.5,8,3,-1.9999999999999,0\n"
+    (path := tmp_path / "run.csv").write_text(f"wall,A,B,cycle,x,v,a,t\n{rows}")
+    [result] = monitored(ROBOT, log=path, kind="controller")
+    assert "It breaks apost = -B, where apost is -1.9999999999999 and -B is -2." in result.notes

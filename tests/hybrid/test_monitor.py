@@ -153,3 +153,19 @@ def test_a_prediction_for_two_vehicles():
     formula = derived_of(text, kind="prediction")[1].formula
     step = exactly(T=1, x=0, v=4, y=3, w=0, xpost=0, vpost=4, ypost=3, wpost=0, bpost=0, tpost=0)
     assert [holds(formula, step | exactly(apost=a)) for a in (-4, 0)] == [True, False]
+
+
+def test_a_prediction_promises_later_cycles_only_from_an_invariant(tmp_path):
+    (log := tmp_path / "run.csv").write_text("wall,A,B,cycle,x,v,a,t\n1,1,1,1,0.4,0,0,0\n1,1,1,1,0.4,0,1,0\n")
+    bare = HASTY.replace("@invariant(v >= 0 & x + stopping(v) <= wall)", "")
+    assert monitored(HASTY, kind="prediction", log=log)[0].verdict == "violated"
+    assert monitored(bare, kind="prediction", log=log)[0].verdict == "unknown"
+    assert "nothing of later cycles" in monitored(bare, kind="prediction")[0].notes[1]
+    assert "passes too" in monitored(HASTY, kind="prediction")[0].notes[1]
+
+
+def test_cases_replace_only_what_bmc_wrote(tmp_path):
+    (other := tmp_path / "other.kyx").write_text(ROBOT)
+    with pytest.raises(InputError, match="not written by bmc"):
+        monitored(TANK, tests=1, cases=other)
+    assert other.read_text() == ROBOT

@@ -6,7 +6,7 @@ from bmc.engines.budget import Budget
 from bmc.hybrid.proof.induction import prove
 from bmc.hybrid.proof.prover import Prover
 from bmc.result import Trace
-from tests.hybrid.helpers import EXAMPLES, HASTY, ROBOT, TANK, model_of, problem, replayed, safety
+from tests.hybrid.helpers import EXAMPLES, HASTY, ROBOT, TANK, checked, model_of, problem, replayed, safety
 
 FILLING = problem("x = 0 -> [{t := 0; {x' = 2, t' = 1 & t <= 1}}*] x <= 9")
 
@@ -122,3 +122,41 @@ def test_replay_on_an_edited_model():
     assert replayed(ROBOT, result, edited=True).reproduced is False
     swapped = HASTY.replace("    {\n      ?x", "    { ?false; ++ ?x")
     assert swapped != HASTY and replayed(swapped, result, edited=True).reproduced
+
+
+@pytest.mark.parametrize(
+    ("formula", "iterations"),
+    [
+        ("x = 0 -> [{x := x + 1;}*] x <= 25", 26),
+        ("x = 0 -> [{x := x + 1;}*] x <= 1000", 1001),
+        ("x = 0 -> [{t := 0; {x' = 2, t' = 1 & t <= 1}}*] x <= 45", 23),
+    ],
+)
+def test_with_no_bound_a_late_fault_is_found(formula, iterations):
+    assert safety(problem(formula)).values["iterations"] == str(iterations)
+    assert safety(problem(formula), bound=20).scope == "bounded"
+
+
+def test_with_no_bound_a_search_that_finds_nothing_is_unknown(monkeypatch):
+    monkeypatch.setattr("bmc.hybrid.proof.unrolling._DEEPEST", 256)
+    result = safety(problem("x = 0 -> [{x := x + 2;}*] x != 7"))
+    assert (result.verdict, result.bound) == ("unknown", 64)
+
+
+@pytest.mark.parametrize(
+    ("formula", "stuck"),
+    [
+        ("T > 0 -> [{t := 0; {x' = 1, t' = 1 & t >= T}}*] true", True),
+        ("x = 0 -> [{x' = 1 & x > 0}] true", True),
+        ("x = 0 -> [{{x' = 1 & x > 0}}*] true", True),
+        ("x = 0 -> [{?x > 0; {x' = 1}}*] true", True),
+        ("[{t := 0; {{x' = 1, t' = 1 & t <= 1} ++ {x' = 2, t' = 1 & t >= 1}}}*] true", True),
+        ("[{x' = 1} t := 0; {t' = 1 & t > 0}] true", True),
+        ("x = 0 -> [{{x' = 1 & x <= 5} ++ {x' = 2 & x >= 5}}*] true", False),
+        ("x = 0 -> [{x := x + 1; ++ {y' = 1 & x >= 50}}*] true", False),
+        ("c = 0 -> [{?c = 0; {x' = 1} ++ ?c = 1; {x' = 2}}*] true", False),
+    ],
+)
+def test_an_ode_that_can_never_start_is_a_fault(formula, stuck):
+    consistency = checked(problem(formula))[1]
+    assert (consistency.verdict == "violated") == stuck == ("can never start" in consistency.summary)

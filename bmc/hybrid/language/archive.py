@@ -29,12 +29,12 @@ _REMARK = re.compile(
 _END = re.compile(r"End(?:\s+\w+)?\.")
 _BLOCK_END = re.compile(rf"{_COMMENT}|{_STRING}|\b(End\.)", re.DOTALL)
 _REFUSED = re.compile(
-    rf"{_COMMENT}|(?P<game>\^\s*@)|(?P<implicit>\bimplicit\b|<<)|(?P<hole>_{{5,}})|(?P<differential>\)')"
+    rf"{_COMMENT}|(?P<game>\^\s*@|(?<=[;}}])\s*(?:--|∩))|(?P<implicit>\bimplicit\b|(?<=\w)\s*<<)|(?P<hole>_{{5,}})|(?P<differential>\)')"
     r"|(?P<annotation>@(?!invariant\b)\w+)",
     re.DOTALL,
 )
 _REASONS = {
-    "game": "hybrid games (^@) are not supported",
+    "game": "hybrid games (^@, --) are not supported",
     "implicit": "implicit function definitions are not supported",
     "hole": "an exercise hole has not been filled in",
     "differential": "differentials of terms, as in (x*y)', are not supported",

@@ -1,91 +1,32 @@
-"""From parse trees to terms, formulas and programs: names resolved, sorts checked, definitions expanded."""
+"""From parse trees to formulas and programs. A box or a diamond inside a formula becomes first-order."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+import itertools
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from lark import Token
 
-from bmc.errors import InputError, suggest
-from bmc.hybrid.language.numbers import exact
-from bmc.hybrid.language.scope import Node, Sort, Symbol
-from bmc.phrases import counted
-from bmc.source import Source
-from encoders.hybrid.logic import syntax, terms
-from encoders.hybrid.logic.formulas import both, compare, either, implies, negation
-from encoders.hybrid.logic.syntax import FALSE, TRUE, ZERO, Formula, Name, Number, Operator, Program, Term
+from bmc.errors import suggest
+from bmc.hybrid.language.scope import Symbol
+from bmc.hybrid.language.terms import Context, TermElaborator
+from encoders.hybrid.logic import syntax
+from encoders.hybrid.logic.formulas import both, compare, either, implies, negation, quantified
+from encoders.hybrid.logic.syntax import FALSE, TRUE, Formula, Program, Term
+from encoders.hybrid.programs.modal import diamond
 
-MAX_DEPTH = 150
-MAX_NODES = 100_000
-MAX_EXPONENT = 64
-_MAX_BITS = 8000
-_FUNCTIONS: Mapping[str, tuple[Operator, int]] = {"abs": ("abs", 1), "min": ("min", 2), "max": ("max", 2)}
-_TRANSCENDENTAL = (
-    "sin",
-    "cos",
-    "tan",
-    "tanh",
-    "exp",
-    "sqrt",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "pi",
-    "log",
-    "ln",
-)
+FOR_ALL = ("\\forall", "∀")
 _RELATIONS: Mapping[str, Any] = {"≤": "<=", "≥": ">=", "≠": "!="}
 
 
-@dataclass(frozen=True)
-class Context:
-    """Where a node is read."""
-
-    source: Source
-    arguments: Mapping[str, tuple[Node, "Context"]] = field(default_factory=dict)
-    expanding: tuple[str, ...] = ()
-    annotated: Collection[str] | None = None
-    """Inside an annotation, the variables whose rates it may mention."""
-
-    def error(self, message: str, node: Any) -> InputError:
-        while not isinstance(node, Token | None):
-            node = next((child for child in node.children if child is not None), None)
-        return self.source.error(message, (node.start_pos or 0) if node else 0)
-
-
-class Elaborator:
+class Elaborator(TermElaborator):
     def __init__(self, symbols: Mapping[str, Symbol], settings: Mapping[str, Fraction]) -> None:
-        """With no symbols at all, as in the shortest models, names need no declaration."""
-        self._symbols = dict(symbols)
-        self._open = all(symbol.sort == "imported" for symbol in symbols.values())
-        self._settings = settings
-        self._depth = self._nodes = 0
-        self.used: dict[str, None] = {}
-        """The variables and constants met so far, including those that are set."""
-
-    def problem(self, node: Any, at: Context) -> tuple[list[Program], Formula]:
-        """`A -> [p](B -> [q]C)` says that C holds after `?A; p; ?B; q`."""
-        steps: list[Program] = []
-        while self._has_box(node):
-            first, last = node.children[0], node.children[-1]
-            if node.data == "box":
-                steps.append(self.program(first, at))
-            elif node.data == "implies":
-                steps.append(syntax.Assume(self.formula(first, at)))
-            elif node.data == "disjunction":
-                steps += [syntax.Assume(negation(self.formula(part, at))) for part in node.children[:-1]]
-            elif node.data == "quantified" and first in ("\\forall", "∀"):
-                self._symbols.setdefault(str(node.children[1]), Symbol("term", at.source))
-                if steps:
-                    steps.append(syntax.Assign(self._target(node.children[1], at), None))
-            elif node.data in ("name", "call"):
-                last, at = self._expansion(node, at, "formula")
-            else:
-                break
-            node = last
-        return steps, self.formula(node, at)
+        super().__init__(symbols, settings)
+        self._numbers = itertools.count(1)
+        self._modalities = 0
+        self.understated = False
+        """Whether a diamond was taken to have only some of its runs."""
 
     def program(self, node: Any, at: Context) -> Program:
         with self._nested(node, at):
@@ -109,141 +50,52 @@ class Elaborator:
                 case "ode":
                     return self._ode(node, at)
                 case "conditional":
-                    condition = self.formula(parts[0], at)
-                    then = syntax.Block((syntax.Assume(condition), self.program(parts[1], at)))
+                    then = syntax.Block(
+                        (syntax.Assume(self.formula(parts[0], at)), self.program(parts[1], at))
+                    )
+                    otherwise = syntax.Assume(negation(self.formula(parts[0], at.flipped())))
                     rest = [self.program(parts[2], at)] if parts[2] else []
-                    return syntax.Choice((then, syntax.Block((syntax.Assume(negation(condition)), *rest))))
+                    return syntax.Choice((then, syntax.Block((otherwise, *rest))))
             raise at.error("assignments to a derivative are not supported", node)
 
     def formula(self, node: Any, at: Context) -> Formula:
         with self._nested(node, at):
-            parts = node.children
-            match node.data:
-                case "conjunction":
-                    return both(*(self.formula(part, at) for part in parts))
-                case "disjunction":
-                    return either(*(self.formula(part, at) for part in parts))
-                case "negation":
-                    return negation(self.formula(parts[0], at))
-                case "implies":
-                    return implies(self.formula(parts[0], at), self.formula(parts[1], at))
-                case "implied":
-                    return implies(self.formula(parts[1], at), self.formula(parts[0], at))
-                case "iff":
-                    before = self._nodes
-                    left, right = (self.formula(part, at) for part in parts)
-                    self._count(self._nodes - before, node, at)  # Each side appears twice.
-                    return both(implies(left, right), implies(right, left))
-                case "comparison":
-                    relation = _RELATIONS.get(parts[1], str(parts[1]))
-                    return compare(self.term(parts[0], at), relation, self.term(parts[2], at))
-                case "name" if parts[0] in ("true", "false"):
-                    return TRUE if parts[0] == "true" else FALSE
-                case "name" | "call":
-                    return self.formula(*self._expansion(node, at, "formula"))
-                case "box":
-                    raise at.error("a box is supported only as in Init -> [program] Safe, not here", node)
-                case "quantified":
-                    raise at.error("quantifiers are supported only as \\forall around the problem", node)
-            raise at.error("expected a formula, such as a comparison, but this is a term", node)
+            found = self._formula(node, at)
+        return found if node.data in ("name", "call") else replace(found, text=at.text(node))
 
-    def term(self, node: Any, at: Context) -> Term:
-        with self._nested(node, at):
-            parts = node.children
-            match node.data:
-                case "number":
-                    if (value := exact(parts[0])) is None:
-                        raise at.error("this number has too many digits", node)
-                    return Number(value)
-                case "signed":
-                    return terms.negative(self.term(parts[1], at))
-                case "sum":
-                    summands = zip(["+", *parts[1::2]], (self.term(p, at) for p in parts[::2]), strict=True)
-                    return terms.add(*(t if sign == "+" else terms.negative(t) for sign, t in summands))
-                case "product":
-                    return self._product(node, at)
-                case "power":
-                    return self._power(node, at)
-                case "primed":
-                    if parts[0][:-1] not in (at.annotated or ()):
-                        raise at.error(
-                            f"{parts[0]} can appear only in its ODE and that ODE's annotation", node
-                        )
-                    return Name(str(parts[0]))
-                case "name" | "call":
-                    return self._named(node, at)
-            raise at.error("expected a term, but this is a formula", node)
-
-    def _product(self, node: Any, at: Context) -> Term:
-        if node.children[1::2].count("/") + self._depth > MAX_DEPTH or len(node.children) > 20 * MAX_DEPTH:
-            raise at.error("this product has more factors than the limit", node)
-        product = self.term(node.children[0], at)
-        for sign, part in zip(node.children[1::2], node.children[2::2], strict=True):
-            factor = self.term(part, at)
-            if sign == "/" and factor == ZERO:
-                raise at.error("division by zero", sign)
-            product = _small((terms.multiply if sign == "*" else terms.divide)(product, factor), node, at)
-        return product
-
-    def _power(self, node: Any, at: Context) -> Term:
-        base, exponent = (self.term(part, at) for part in node.children)
-        if not isinstance(exponent, Number) or exponent.value.denominator != 1:
-            raise at.error(
-                "only whole numbers are supported as exponents, so roots are not", node.children[1]
-            )
-        if abs(exponent.value) * _power_within(base) > MAX_EXPONENT:
-            raise at.error(f"this power is above the limit of {MAX_EXPONENT}", node.children[1])
-        if base == ZERO and exponent.value < 0:
-            raise at.error("division by zero", node)
-        return _small(terms.power(base, int(exponent.value)), node, at)
-
-    def _named(self, node: Any, at: Context) -> Term:
-        token, *arguments = node.children
-        name = "._0" if token == "." else str(token)
-        symbol = self._symbols.get(name)
-        if name in at.arguments and not arguments:
-            argument, outer = at.arguments[name]
-            return self.term(argument, outer)
-        if name == "old" and len(arguments) == 1:
-            if at.annotated is None:
-                raise at.error("old(...) is supported only in an @invariant", node)
-            inner = self.term(arguments[0], replace(at, annotated=None))
-            return terms.replace(inner, {found: Name(syntax.old(found)) for found in terms.names_in(inner)})
-        if name in _FUNCTIONS and arguments and not (symbol and symbol.body):
-            operator, count = _FUNCTIONS[name]
-            if len(arguments) != count:
-                raise at.error(f"{name} takes {counted(count, 'argument')}", node)
-            return terms.apply(operator, *(self.term(argument, at) for argument in arguments))
-        plain = (symbol.sort, symbol.parameters) == ("term", ()) if symbol else self._open and name[0] != "."
-        if plain and not arguments and (name in self._settings or not (symbol and symbol.body)):
-            self.used[name] = None
-            return Number(self._settings[name]) if name in self._settings else Name(name)
-        return self.term(*self._expansion(node, at, "term"))
-
-    def _expansion(self, node: Any, at: Context, sort: Sort) -> tuple[Node, Context]:
-        """A definition's body, and where to read it."""
-        name, *arguments = node.children
-        symbol = self._symbols.get(name)
-        if symbol.sort == "imported" if symbol else name in _TRANSCENDENTAL:
-            raise at.error(
-                f"{name} is not supported: terms are rational functions with abs, min and max", node
-            )
-        if symbol is None:
-            raise at.error(f"{name} is not declared{suggest(name, self._symbols)}", node)
-        if symbol.sort != sort:
-            raise at.error(f"expected a {sort}, but {name} is a {symbol.sort}", node)
-        if len(arguments) != len(symbol.parameters):
-            raise at.error(f"{name} takes {len(symbol.parameters)} arguments, not {len(arguments)}", node)
-        if symbol.body is None:
-            what = {"term": "function", "formula": "predicate", "program": "program"}[sort]
-            raise at.error(f"the {what} {name} has no definition, which is not supported", node)
-        if name in at.expanding:
-            raise at.error(f"{name} is defined in terms of itself", node)
-        bound = {name: (argument, at) for name, argument in zip(symbol.parameters, arguments, strict=True)}
-        return symbol.body, Context(symbol.source, bound, (*at.expanding, str(name)), at.annotated)
+    def _formula(self, node: Any, at: Context) -> Formula:
+        parts = node.children
+        match node.data:
+            case "conjunction":
+                return both(*(self.formula(part, at) for part in parts))
+            case "disjunction":
+                return either(*(self.formula(part, at) for part in parts))
+            case "negation":
+                return negation(self.formula(parts[0], at.flipped()))
+            case "implies" | "implied":
+                premise, conclusion = parts if node.data == "implies" else parts[::-1]
+                return implies(self.formula(premise, at.flipped()), self.formula(conclusion, at))
+            case "iff":
+                return self._equivalence(node, at)
+            case "comparison":
+                sign = parts[1].children[0]
+                return compare(
+                    self.term(parts[0], at), _RELATIONS.get(sign, str(sign)), self.term(parts[2], at)
+                )
+            case "name" if parts[0] in ("true", "false"):
+                return TRUE if parts[0] == "true" else FALSE
+            case "name" | "call":
+                return self.formula(*self._expansion(node, at, "formula"))
+            case "box" | "diamond":
+                return self._modal(node, at)
+            case "quantified":
+                return self._quantified(node, at)
+        raise at.error("expected a formula, such as a comparison, but this is a term", node)
 
     def _target(self, token: Token, at: Context) -> str:
         name = token.removesuffix("'")
+        if name in at.bound and name not in at.arguments:
+            return at.bound[name]
         symbol = self._symbols.get(name)
         if symbol is None and not self._open:
             raise at.error(f"{name} is not declared{suggest(name, self._symbols)}", token)
@@ -268,44 +120,42 @@ class Elaborator:
         at = replace(at, annotated=moving)
         return tuple(self.formula(claim, at) for claim in node.children) if node else ()
 
-    def _has_box(self, node: Any) -> bool:
-        """Whether there is one in the node, or in a definition that it uses."""
-        pending, seen = [node], set()
-        while pending:
-            for part in pending.pop().iter_subtrees_topdown():
-                if part.data == "box":
-                    return True
-                if part.data in ("name", "call") and (name := str(part.children[0])) not in seen:
-                    seen.add(name)
-                    symbol = self._symbols.get(name)
-                    pending += [symbol.body] if symbol and symbol.body else []
-        return False
+    def _equivalence(self, node: Any, at: Context) -> Formula:
+        """Each side is both assumed and claimed, which only a box or a diamond needs to be read twice for."""
+        nodes, modalities = self._nodes, self._modalities
+        left, right = assumed = [self.formula(part, at) for part in node.children]
+        if modalities == self._modalities:
+            self._count(self._nodes - nodes, node, at)
+        else:
+            assumed = [self.formula(part, at.flipped()) for part in node.children]
+        first, second = (f"({at.text(part)})" for part in node.children)
+        return both(
+            replace(implies(assumed[0], right), text=f"{first} -> {second}"),
+            replace(implies(assumed[1], left), text=f"{second} -> {first}"),
+        )
 
-    @contextmanager
-    def _nested(self, node: Node, at: Context) -> Iterator[None]:
-        self._depth += 1
-        self._count(1, node, at)
-        if self._depth > MAX_DEPTH:
-            raise at.error(f"this is nested more deeply than the limit of {MAX_DEPTH}", node)
-        yield
-        self._depth -= 1
+    def _modal(self, node: Any, at: Context) -> Formula:
+        """A box is a diamond, negated inside and out."""
+        box = node.data == "box"
+        self._modalities += 1
+        program = self.program(node.children[0], at.flipped() if box else at)
+        goal = self.formula(node.children[1], at)
+        found, exact = diamond(program, negation(goal) if box else goal)
+        if not exact and at.assumed != box and at.annotated is None:
+            raise at.error(
+                f"a {node.data} with a loop, or an ODE that has no polynomial solution, is not supported "
+                f"here: "
+                + ("it must follow from the problem's assumptions alone" if box else "it cannot be assumed"),
+                node,
+            )
+        self.understated |= not exact and at.annotated is None
+        return negation(found) if box else found
 
-    def _count(self, nodes: int, node: Node, at: Context) -> None:
-        self._nodes += nodes
-        if self._nodes > MAX_NODES:
-            raise at.error(f"with its definitions expanded, the model has over {MAX_NODES:,} parts", node)
-
-
-def _small(term: Term, node: Node, at: Context) -> Term:
-    lead = term.arguments[0] if isinstance(term, syntax.Apply) else term
-    if isinstance(lead, Number) and max(map(int.bit_length, lead.value.as_integer_ratio())) > _MAX_BITS:
-        raise at.error("this number has too many digits", node)
-    return term
-
-
-def _power_within(term: Term) -> int:
-    """The highest power to which anything inside is already raised."""
-    if not isinstance(term, syntax.Apply):
-        return 1
-    own = terms.exponent_of(term.arguments[1]) if term.operator == "^" else 1
-    return own * max(map(_power_within, term.arguments))
+    def _quantified(self, node: Any, at: Context) -> Formula:
+        quantifier, *variables, body = node.children
+        bound = {str(name): f"{name}$b{next(self._numbers)}" for name in variables}
+        arguments = {name: value for name, value in at.arguments.items() if name not in bound}
+        formula = self.formula(body, replace(at, arguments=arguments, bound={**at.bound, **bound}))
+        for name in reversed(bound.values()):
+            formula = quantified(quantifier in FOR_ALL, name, formula)
+        return formula

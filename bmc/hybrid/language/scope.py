@@ -14,7 +14,9 @@ from bmc.source import Source
 Node: TypeAlias = Tree[Token]
 Sort: TypeAlias = Literal["term", "formula", "program", "imported"]
 
-GRAMMAR = Grammar("bmc.hybrid.language", "kyx.lark", starts=("declarations", "formula", "program"))
+GRAMMAR = Grammar(
+    "bmc.hybrid.language", "kyx.lark", starts=("declarations", "formula", "program"), spans=True
+)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A term's value on many steps at once: in floating point with a bound on the error, or exactly."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
@@ -31,6 +31,9 @@ class Estimate:
     @classmethod
     def nearest(cls, value: Array, error: Array = 0.0) -> "Estimate":
         return cls(value, error + (np.abs(value) * _ROUNDING + _UNDERFLOW))
+
+    def at(self, steps: Array) -> "Estimate":
+        return Estimate(*(part[steps] if np.ndim(part) else part for part in (self.value, self.error)))
 
     def is_positive(self) -> Array:
         return self.value > self.error * _SAFETY
@@ -67,9 +70,44 @@ def estimate(term: Term, column: Callable[[str], Estimate]) -> Estimate:
             return Estimate.nearest(quotient, (first.error + np.abs(quotient) * rest[0].error) / least)
         case "abs":
             return Estimate(np.abs(first.value), first.error)
-        case "min" | "max":
+        case _:
             pick = np.minimum if term.operator == "min" else np.maximum
             return Estimate(pick(first.value, rest[0].value), np.maximum(first.error, rest[0].error))
+
+
+def approximate(
+    term: Term, values: Mapping[str, Array], unknowns: Collection[str]
+) -> tuple[Array, dict[str, Array]]:
+    """The value and its derivatives by the unknowns, in plain floating point."""
+    if isinstance(term, Name):
+        return values[term.name], {term.name: 1.0} if term.name in unknowns else {}
+    if isinstance(term, Number):
+        return np.float64(to_float(term.value)), {}
+    parts, slopes = zip(*(approximate(part, values, unknowns) for part in term.arguments), strict=True)
+    first, last = parts[0], parts[-1]
+    weight: Callable[[int], Array]
+    match term.operator:
+        case "+":
+            value, weight = reduce(np.add, parts), lambda k: 1.0
+        case "neg":
+            value, weight = -first, lambda k: -1.0
+        case "*":
+            value, weight = reduce(np.multiply, parts), lambda k: math.prod(parts[:k] + parts[k + 1 :])
+        case "^":
+            value, weight = first**last, lambda k: last * first ** (last - 1)
+        case "/":
+            value, weight = first / last, lambda k: -first / last**2 if k else 1 / last
+        case "abs":
+            value, weight = np.abs(first), lambda k: np.sign(first)
+        case _:
+            second = (first < last) == (term.operator == "max")
+            value, weight = np.where(second, last, first), lambda k: second == bool(k)
+    total: dict[str, Array] = {}
+    for k, inner in enumerate(slopes):
+        factor = weight(k) if inner else 0
+        for name, slope in inner.items():
+            total[name] = total[name] + factor * slope if name in total else factor * slope
+    return value, total
 
 
 @dataclass(frozen=True)
@@ -128,7 +166,7 @@ def exactly(term: Term, column: Callable[[str], Ratio]) -> Ratio:
             return first.times(rest[0].inverse())
         case "abs":
             return Ratio(abs(first.top), first.bottom)
-        case "min" | "max":
+        case _:
             return first.picked(rest[0], term.operator == "max")
 
 

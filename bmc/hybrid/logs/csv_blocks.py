@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,14 +51,15 @@ class Rows:
 class Log:
     def __init__(
         self,
-        stream: TextIO,
+        chunks: Iterator[str],
         name: str,
         needed: Sequence[str],
         known: Collection[str],
         parameters: Collection[str],
     ) -> None:
         """Each of the model's `known` names that the log has is read, whether or not it is `needed`."""
-        self._stream = stream
+        self._chunks = chunks
+        self._unread = ""
         self._name = name
         self._line = 0
         self._mark: tuple[str, int] | None = None
@@ -111,7 +111,12 @@ class Log:
 
     def _block(self) -> str:
         """Whole lines, and whole records: a quoted cell may span lines."""
-        text = self._stream.read(_BLOCK_CHARACTERS)
+        parts, size = [self._unread], len(self._unread)
+        while size < _BLOCK_CHARACTERS and (chunk := next(self._chunks, None)) is not None:
+            parts.append(chunk)
+            size += len(chunk)
+        text = "".join(parts)
+        text, self._unread = text[:_BLOCK_CHARACTERS], text[_BLOCK_CHARACTERS:]
         text += self._rest_of_line()
         if text.count('"') % 2:
             more = itertools.islice(iter(self._rest_of_line, ""), 1000)
@@ -122,11 +127,13 @@ class Log:
         return text if text.endswith("\n") or not text else text + "\n"
 
     def _rest_of_line(self) -> str:
-        if len(line := self._stream.readline(_LONGEST_LINE)) == _LONGEST_LINE:
-            raise self._error(
-                f"has a line of over {_LONGEST_LINE:,} characters, at or after this one", self._line + 1
-            )
-        return line
+        while "\n" not in self._unread and (chunk := next(self._chunks, None)) is not None:
+            if len(self._unread) >= _LONGEST_LINE:
+                problem = f"has a line of over {_LONGEST_LINE:,} characters, at or after this one"
+                raise self._error(problem, self._line + 1)
+            self._unread += chunk
+        line, end, self._unread = self._unread.partition("\n")
+        return line + end
 
     def _plain(self, text: str) -> Rows | None:
         """The quick way, for a block that is a full table with plain numbers where they are wanted."""

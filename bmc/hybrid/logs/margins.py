@@ -13,8 +13,10 @@ import numpy as np
 
 from bmc.hybrid.logs.arrays import Array, Estimate, Ratio, estimate, exactly
 from bmc.hybrid.logs.csv_blocks import SHORT, Rows
+from bmc.hybrid.logs.errors import fitting
 from encoders.hybrid.logic.syntax import post
 from encoders.hybrid.modelplex.conditions import Condition, Group
+from encoders.hybrid.modelplex.tolerance import Branch
 
 _BEFORE, _AFTER = slice(None, -1), slice(1, None)
 
@@ -45,6 +47,15 @@ class Steps:
         with np.errstate(all="ignore"):
             sketch = self._sketch(monitor)
             return self._settle(sketch, sketch.possible)
+
+    def fitted(self, branches: Sequence[Branch], wanted: Array) -> Array:
+        """Of the `wanted` steps, those for which floating point shows that one of the branches is met."""
+        left = wanted.copy()
+        for branch in branches:
+            if left.any() and len(steps := np.flatnonzero(left & self.judged(branch.near)[0])):
+                with np.errstate(all="ignore"):
+                    left[fitting(branch, self._estimate, steps)] = False
+        return wanted & ~left
 
     def unchanged(self, name: str) -> Array:
         column = self._places[name][0]

@@ -1,28 +1,37 @@
 """What a log's scan comes to, as a result."""
 
+import contextlib
 import math
 import os
 from dataclasses import replace
 from fractions import Fraction
 
 from bmc.engines.budget import Budget
-from bmc.hybrid.explain import broken_notes, rounded, step_trace
+from bmc.engines.solvers.smt import Outcome
+from bmc.errors import InputError
+from bmc.hybrid.explain import broken_notes, explained, rounded, step_trace
 from bmc.hybrid.language.numbers import bounds
-from bmc.hybrid.logs.scan import Scan, Step, scan
+from bmc.hybrid.logs.scan import Demands, Scan, Step, scan
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.modelplex.derive import Derived, promises
+from bmc.hybrid.modelplex.readings import acceptance, judged
 from bmc.hybrid.options import HybridOptions
+from bmc.hybrid.proof.prover import Prover
 from bmc.result import Chart, Result, Scope, Series, Verdict
 from encoders.hybrid.logic.formulas import conjuncts, holds, names
+from encoders.hybrid.logic.syntax import TRUE, Formula
 from encoders.hybrid.logic.text import formula_text, number_text
 from encoders.hybrid.modelplex.conditions import INFINITY, conditions_of
+from encoders.hybrid.modelplex.tolerance import Acceptance
 
 # Further places of a logged double show the errors of its arithmetic, and not only its rounding.
 _MOST_PLACES = 6
 
 
 class LogJudge:
-    def __init__(self, name: str, model: Model, options: HybridOptions, derived: Derived | None) -> None:
+    def __init__(
+        self, name: str, model: Model, options: HybridOptions, derived: Derived | None, prover: Prover
+    ) -> None:
         """With no `derived` monitor, it judges by the model's candidate."""
         self._name = name
         self._model = model
@@ -30,36 +39,71 @@ class LogJudge:
         self._derived = derived
         formula = derived.formula if derived else model.candidate
         assert formula is not None
-        self._formula = formula
         self._errors = bounds("--tolerance", options.tolerance, model.state)
-        self._monitor = conditions_of(model.assumptions, formula, self._errors)
+        self._monitor = acceptance(model, formula, self._errors)
+        self._safe = acceptance(model, model.safe_after_step, self._errors)
+        self._prover = prover
 
     def run(self, path: str | os.PathLike[str], budget: Budget) -> Result:
         def found(so_far: Scan) -> None:
             early = self._result(so_far)
             budget.learnt(replace(early, notes=[*early.notes, "The rest of the log was not read in time."]))
 
-        return self._result(scan(self._model, self._monitor, path, self._options.margins, budget, found))
+        demands = Demands(self._monitor, self._safe, self._solvable)
+        return self._result(scan(self._model, demands, path, self._options.margins, budget, found))
+
+    def _solvable(self, query: Formula) -> bool | None:
+        outcome = self._prover.patiently([query]).outcome
+        return None if outcome is Outcome.UNKNOWN else outcome is Outcome.SAT
+
+    def _passes(self, monitor: Acceptance, readings: Values) -> bool | None:
+        """None where it is not known whether any true values pass."""
+        accepted = judged(monitor, readings)[0]
+        if (
+            accepted
+            or monitor.branches is None
+            or not conditions_of(monitor.assumptions, TRUE, {}).accepts(readings)
+        ):
+            return accepted
+        if monitor.conditions.accepts(readings):
+            return self._solvable(monitor.query(readings))
+        # A comparison also fails, whatever the true values, if a divisor is within its error of zero.
+        doubtful = any(leaf.judged(readings)[1] == -INFINITY for leaf in monitor.conditions.leaves())
+        return None if doubtful and self._solvable(monitor.query(readings)) is not False else False
 
     def _result(self, seen: Scan) -> Result:
         title = f"the {self._options.kind} monitor" if self._derived else "the candidate"
         values = {"steps": str(seen.steps), "rejected": str(seen.rejected)}
         notes = self._caveats(seen)
         if (tightest := seen.tightest) and math.isfinite(seen.least_margin):
-            margin = self._monitor.judged(self._model.step(tightest.before, tightest.after))[1]
+            margin = judged(self._monitor, self._model.step(tightest.before, tightest.after))[1]
             if isinstance(margin, Fraction):
                 values |= {"least_margin": number_text(margin), "least_margin_step": str(tightest.number)}
                 notes.insert(0, f"The least margin is {rounded(margin):g}, at step {tightest.number}.")
         chart = _chart(seen)
         if (step := seen.first_rejected) is None:
             summary = f"{title} accepts all {seen.steps:,} steps"
-            return Result(
+            result = Result(
                 self._name, Verdict.HOLDS, Scope.BOUNDED, summary, seen.steps, values, notes, figures=[chart]
             )
-        summary = f"{title} first rejects step {step.number} (line {step.line})"
-        notes = [*self._reasons(step), f"It rejects {seen.rejected:,} of {seen.steps:,} steps.", *notes]
-        if not self._certain(step):
-            summary += ", but it is not exact there, so the model may allow that step"
+            if self._derived and not self._derived.lasting:
+                summary += ", but it looks only one cycle ahead, and a later one may have no safe decision"
+                return replace(result, verdict=Verdict.UNKNOWN, summary=summary)
+            return result
+        readings = self._model.step(step.before, step.after)
+        evidence = {"about": "log", "entry": self._model.name, "monitor": formula_text(self._monitor.monitor)}
+        if self._model.unkept(step.before, step.after) or not self._passes(self._monitor, readings):
+            summary = f"{title} first rejects step {step.number} (line {step.line})"
+            reasons, certain = self._reasons(step), self._certain(step)
+        else:
+            summary, reasons, certain = "", [], False
+        if not certain and (unsafe := self._unsafe(step)):
+            summary, certain = unsafe, True
+            evidence = {"about": "unsafe row", "entry": self._model.name}
+        notes = [*reasons, f"It rejects {seen.rejected:,} of {seen.steps:,} steps.", *notes]
+        if not certain:
+            summary = summary or f"the state after step {step.number} (line {step.line}) was not shown safe"
+            summary += ", but it is not exact there, so the model may allow that step" if reasons else ""
             return Result(
                 self._name, Verdict.UNKNOWN, Scope.BOUNDED, summary, None, values, notes, figures=[chart]
             )
@@ -73,17 +117,28 @@ class LogJudge:
             traces=[
                 step_trace(step.before, step.after, f"rows {step.number - 1} and {step.number} of the log")
             ],
-            evidence={"about": "log", "entry": self._model.name, "monitor": formula_text(self._formula)},
+            evidence=evidence,
             figures=[chart],
         )
 
+    def _unsafe(self, step: Step) -> str:
+        """Which state of the step surely breaks the safety condition, and how."""
+        rows = [(f"the state after step {step.number} (line {step.line})", step.after)]
+        if step.number == 1 and self._model.loop:
+            rows.insert(0, ("the first row", step.before))
+        for title, row in rows:
+            if self._passes(self._safe, self._model.step(row, row)) is False:
+                broken = next(part for part in conjuncts(self._model.safe) if not holds(part, row))
+                return f"{title} is unsafe: it breaks {explained(broken, row)}"
+        return ""
+
     def _certain(self, step: Step) -> bool:
-        if self._derived is None or self._model.unkept(step.before, step.after):
+        if self._model.unkept(step.before, step.after):
             return True
-        derived, values = self._derived, self._model.step(step.before, step.after)
-        # A comparison also fails, whatever the true values, if a divisor is within its error of zero.
-        if self._errors and any(leaf.judged(values)[1] == -INFINITY for leaf in self._monitor.leaves()):
-            derived = replace(derived, exact=False)
+        surely = self._passes(self._monitor, self._model.step(step.before, step.after)) is False
+        if self._derived is None:
+            return surely
+        derived = self._derived if surely else replace(self._derived, exact=False)
         return derived.rejects_rightly(self._model, self._options.kind, step.before, step.after, self._errors)
 
     def _reasons(self, step: Step) -> list[str]:
@@ -102,10 +157,11 @@ class LogJudge:
         """Half a unit of the step's last decimal place, if that error would explain it."""
         places = max(len(number_text(value).partition(".")[2]) for value in values.values())
         error = Fraction(1, 2 * 10 ** min(places, _MOST_PLACES))
-        widened = conditions_of(
-            self._model.assumptions, self._formula, dict.fromkeys(self._model.state, error)
-        )
-        return error if places > 1 and widened.accepts(values) else None
+        with contextlib.suppress(InputError):
+            errors = dict.fromkeys(self._model.state, error)
+            if places > 1 and judged(acceptance(self._model, self._monitor.monitor, errors), values)[0]:
+                return error
+        return None
 
     def _caveats(self, seen: Scan) -> list[str]:
         notes = promises(self._derived, self._options)[1:] if self._derived and self._derived.unsolved else []

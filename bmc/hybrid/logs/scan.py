@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import TextIO
 
 import numpy as np
@@ -17,12 +18,16 @@ from bmc.hybrid.logs.arrays import Array
 from bmc.hybrid.logs.csv_blocks import Log, Rows
 from bmc.hybrid.logs.margins import Steps
 from bmc.hybrid.model import Model
+from bmc.hybrid.modelplex.readings import judged
 from bmc.output import atomic
+from bmc.source import decoded
 from encoders.hybrid.logic.formulas import both, compare, names
-from encoders.hybrid.logic.syntax import TRUE, Name, Number, post
+from encoders.hybrid.logic.syntax import TRUE, Formula, Name, Number, post
 from encoders.hybrid.modelplex.conditions import Group, conditions_of
+from encoders.hybrid.modelplex.tolerance import Acceptance
 
 _MOST_POINTS = 2000
+_CHUNK_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -47,18 +52,31 @@ class Scan:
     points: Array = field(default_factory=lambda: np.empty((2, 0)))
     """Steps and margins to plot: the least margin of each stretch of `stride` steps."""
     stride: int = 1
+    patience: int = 20
+    """How many more steps may be rejected before those that the arrays leave open count as rejected too."""
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What each step of a log must pass."""
+
+    monitor: Acceptance
+    safe: Acceptance
+    """The safety condition, said of the state after the step."""
+    solve: Callable[[Formula], bool | None]
+    """Whether a formula has a solution, for the few steps whose errors no search finds."""
 
 
 def scan(
     model: Model,
-    monitor: Group,
+    demands: Demands,
     path: str | os.PathLike[str],
     margins: str | os.PathLike[str] | None,
     budget: Budget,
     found: Callable[[Scan], None] = lambda scan: None,
 ) -> Scan:
     """`found` is told of the first rejected step as soon as it is met."""
-    used = names(*(condition.source for condition in monitor.leaves()))
+    used = names(model.assumptions, demands.monitor.monitor, demands.safe.monitor)
     needed = [
         name for name in model.variables if name in used or (name in model.state and post(name) in used)
     ]
@@ -66,31 +84,48 @@ def scan(
     seen = Scan()
     with contextlib.ExitStack() as stack:
         try:
-            stream = stack.enter_context(open(path, encoding="utf-8-sig", errors="backslashreplace"))
+            stream = stack.enter_context(open(path, "rb"))
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}", os.fspath(path)) from None
-        log = Log(stream, os.fspath(path), needed or known, known, model.constants)
+        chunks = decoded(iter(partial(stream.read, _CHUNK_BYTES), b""))
+        log = Log(chunks, os.fspath(path), needed or known, known, model.constants)
         output = stack.enter_context(atomic(margins)) if margins is not None else None
-        settings = (
-            compare(Name(name), "=", Number(v)) for name, v in model.settings.items() if name in log.columns
-        )
-        agrees = conditions_of(both(*settings), TRUE, {})
         for rows in log:
             budget.check()
             budget.progress(f"{seen.steps:,} steps")
             seen.first_row = seen.first_row or _state(log, rows, 0)
             if len(rows.lines) > 1:
-                steps = Steps(rows, log.columns, model.state)
-                accepted, margin = steps.judged(Group(True, (monitor, agrees)))
-                for name in (name for name in log.columns if name not in model.state):
-                    kept = steps.unchanged(name)
-                    accepted, margin = accepted & kept, np.where(kept, margin, -math.inf)
+                accepted, margin = _judged(model, demands, seen, log, rows)
                 if output:
                     _write(output, seen.steps, rows, accepted, margin)
                 _record(seen, log, rows, accepted, margin, found)
         if not seen.steps:
             raise InputError("has fewer than two rows of data, and so no step", os.fspath(path))
     return seen
+
+
+def _judged(model: Model, demands: Demands, seen: Scan, log: Log, rows: Rows) -> tuple[Array, Array]:
+    steps = Steps(rows, log.columns, model.state)
+    settings = (compare(Name(n), "=", Number(v)) for n, v in model.settings.items() if n in log.columns)
+    agrees = conditions_of(both(*settings), TRUE, {})
+    accepted, margin = steps.judged(Group(True, (demands.monitor.conditions, agrees)))
+    for name in (name for name in log.columns if name not in model.state):
+        kept = steps.unchanged(name)
+        accepted, margin = accepted & kept, np.where(kept, margin, -math.inf)
+    safe, room = steps.judged(demands.safe.conditions)
+    accepted, margin = accepted & safe, np.where(safe, margin, np.minimum(margin, room))
+    if not seen.steps and model.loop and not judged(demands.safe, model.step(*[seen.first_row] * 2))[0]:
+        accepted[0] = False
+    for monitor in (demands.monitor, demands.safe):
+        if monitor.branches is None:
+            continue
+        for k in np.flatnonzero(accepted & ~steps.fitted(monitor.branches, accepted)).tolist():
+            accepted[k] = False
+            if seen.patience > 0:
+                readings = model.step(_state(log, rows, k), _state(log, rows, k + 1))
+                accepted[k] = judged(monitor, readings)[0] or bool(demands.solve(monitor.query(readings)))
+                seen.patience -= not accepted[k]
+    return accepted, np.where(accepted, margin, np.minimum(margin, 0))
 
 
 def _record(

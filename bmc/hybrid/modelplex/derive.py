@@ -7,20 +7,30 @@ backwards shows that the monitor is exact.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bmc.engines.solvers.smt import Outcome
 from bmc.hybrid.language.numbers import bounds
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.proof.differential import Motion
+from bmc.hybrid.proof.induction import prove
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.semantics.conform import makes_step
-from encoders.hybrid.logic.formulas import both, conjuncts, guarded, holds, names, negation
+from encoders.hybrid.logic.elimination import Elimination, Stuck
+from encoders.hybrid.logic.formulas import (
+    both,
+    conjuncts,
+    guarded,
+    holds,
+    is_algebraic,
+    names,
+    negation,
+    quantified,
+)
 from encoders.hybrid.logic.simplify import simplified
-from encoders.hybrid.logic.syntax import TRUE, Formula, Ode, Program, statements
-from encoders.hybrid.logic.text import formula_text
-from encoders.hybrid.modelplex.elimination import Elimination, Stuck
+from encoders.hybrid.logic.syntax import TRUE, Formula, Ode, Program, post, statements
+from encoders.hybrid.logic.text import formula_text, shown
 from encoders.hybrid.modelplex.prediction import Prediction, Unpredictable
 from encoders.hybrid.modelplex.step import Obligation, Step
 from encoders.hybrid.programs.execution import Path, is_fresh
@@ -47,6 +57,8 @@ class Derived:
     """Annotations of such ODEs that could not be proved, and are not used."""
     goal: Formula = TRUE
     """What a prediction keeps true."""
+    lasting: bool = True
+    """Whether, wherever the goal holds and the controller can act, some decision keeps it true again."""
 
     @property
     def faithful(self) -> bool:
@@ -61,18 +73,39 @@ class Derived:
 
 
 def derive(model: Model, options: HybridOptions, prover: Prover) -> Derived:
-    def possible(formula: Formula) -> bool:
-        return prover.possible(model.assumptions, formula)
-
     if prover.solve([model.assumptions]).outcome is Outcome.UNSAT:
         raise model.error(
             f"the assumptions on constants contradict each other: {formula_text(model.assumptions)}"
         )
-    goal = invariant_of(model, prover) if options.kind == "prediction" else TRUE
+    if options.kind != "prediction":
+        return _derived(model, options, TRUE, prover)
+    derived = _prediction(model, options, invariant_of(model, prover), prover)
+    if not derived.lasting and model.loop and (proof := prove(model, prover, rounds=2)).proved:
+        found = conjuncts(proof.invariants.get(model.loop, TRUE))
+        goal = both(derived.goal, *(p for p in found if is_algebraic(p) and names(p) <= set(model.variables)))
+        derived = _prediction(model, options, goal, prover)
+    return derived
+
+
+def _prediction(model: Model, options: HybridOptions, goal: Formula, prover: Prover) -> Derived:
+    derived = _derived(model, options, goal, prover)
+    some = derived.formula
+    for name in model.state:
+        some = quantified(False, post(name), some)
+    acts = both(model.assumptions, guarded(goal), Step(None).relation(model.cycle, ()))
+    return replace(derived, lasting=model.loop is None or _shown(model, prover, (acts, some)))
+
+
+def _derived(model: Model, options: HybridOptions, goal: Formula, prover: Prover) -> Derived:
+    def possible(formula: Formula) -> bool:
+        return prover.possible(model.assumptions, formula)
+
     program, prediction = _program(model, options, goal)
     invariants = _Invariants(model, prover)
     step = Step(invariants if options.kind == "model" else None)
     relation = step.relation(program, model.state)
+    if not is_algebraic(relation):
+        raise model.error("monitors of quantifiers, roots and transcendental functions are not supported")
     elimination = Elimination(possible, prover.eliminate, model.parameters)
     try:
         plain = elimination.exists({name for name in names(relation) if is_fresh(name)}, relation)
@@ -95,12 +128,18 @@ def promises(derived: Derived, options: HybridOptions) -> list[str]:
     claim = {
         "model": "a cycle of the model makes each step that it accepts",
         "controller": "the model's controller can take each decision that it accepts",
-        "prediction": "the model's controller can take each decision that it accepts, and it is safe to take",
+        "prediction": "the model's controller can take each decision that it accepts, safely for its cycle",
     }[options.kind]
     notes = []
     if options.kind == "prediction":
         stray = f", with rates astray by up to {options.disturbance}" if options.disturbance else ""
-        notes.append(f"Whatever the plant then does{stray}, it keeps {formula_text(derived.goal)}.")
+        notes.append(f"Whatever the plant does in that cycle{stray}, it keeps {shown(derived.goal)}.")
+        notes.append(
+            "From every such state, the next cycle has a decision that passes too."
+            if derived.lasting
+            else "That says nothing of later cycles, which may have no safe decision. Give the loop an "
+            "@invariant from which the controller can always stay safe."
+        )
     if derived.unsolved:
         notes += [
             f"The ODE of {', '.join(derived.unsolved)} has no polynomial solution. Of these the monitor "

@@ -1,6 +1,7 @@
 """A monitor as a Python module. It computes with the standard library's fractions, so nothing is rounded."""
 
 from collections.abc import Sequence
+from importlib.resources import files
 from string import Template
 
 from bmc.hybrid.model import Model
@@ -9,6 +10,7 @@ from encoders.hybrid.logic.syntax import Apply, Name, Number, Term, post
 from encoders.hybrid.logic.terms import exponent_of
 from encoders.hybrid.logic.text import formula_text
 from encoders.hybrid.modelplex.conditions import Condition, Group
+from encoders.hybrid.modelplex.tolerance import Acceptance
 
 _MODULE = Template('''$remarks
 """A runtime monitor. `before` and `after` map names to numbers, and `before` includes the parameters.
@@ -17,7 +19,7 @@ The arithmetic is exact. A float counts as the binary number that it is; a Decim
 such as "0.1" counts as written. A step with an infinity or a NaN is rejected.
 """
 
-from fractions import Fraction
+$imports
 
 PARAMETERS = $parameters
 STATE = $state
@@ -42,8 +44,28 @@ def judge(before, after):
             return False, -_INFINITY
     except (ValueError, OverflowError):
         return False, -_INFINITY
-$conditions
-    return $verdict
+    accepted, margin = _conditions(s)
+    if accepted and _BRANCHES is not None and not any(_fits(s, *branch) for branch in _BRANCHES):
+        return False, min(margin, 0)
+    return accepted, margin
+
+
+def _fits(s, near, unknowns, aims, widths, check):
+    """Whether one choice of errors in the readings satisfies all of a branch."""
+    def values(errors):
+        return {**s, **dict(zip(unknowns, errors))}
+
+    proposals = proposed_errors(lambda errors: aims(values(errors)), widths, len(unknowns))
+    try:
+        return near(s)[0] and any(check(values(errors))[0] for errors in proposals)
+    except ZeroDivisionError:
+        return False
+
+
+$functions
+
+
+_BRANCHES = $branches
 
 
 def _condition(gap, strict, selects):
@@ -64,20 +86,18 @@ def _any(*parts):
 ''')
 
 
-def python_file(model: Model, monitor: Group, remarks: Sequence[str]) -> str:
-    labels = {condition: f"c{k}" for k, condition in enumerate(dict.fromkeys(monitor.leaves()), 1)}
-    used = names(*(condition.source for condition in labels))
-
-    def verdict(part: Group | Condition) -> str:
-        if isinstance(part, Condition):
-            return labels[part]
-        return f"{'_all' if part.every else '_any'}({', '.join(map(verdict, part.parts))})"
-
-    conditions = (
-        f"    # {formula_text(c.source)}\n"
-        f"    {label} = _condition(lambda: {_term(c.gap)}, strict={c.strict}, selects={c.selects})"
-        for c, label in labels.items()
-    )
+def python_file(model: Model, monitor: Acceptance, remarks: Sequence[str]) -> str:
+    used = names(monitor.assumptions, monitor.monitor)
+    functions, branches = [_function("_conditions", monitor.conditions)], []
+    for k, branch in enumerate(monitor.branches or (), 1):
+        functions += [_function(f"_near{k}", branch.near), _function(f"_check{k}", branch.check)]
+        aims = ", ".join(_term(aim.term) for aim in branch.aims)
+        widths = [aim.width for aim in branch.aims]
+        branches.append(f"    (_near{k}, {branch.unknowns}, lambda s: [{aims}], {widths}, _check{k}),\n")
+    imports = "from fractions import Fraction"
+    if monitor.branches is not None:
+        source = files("bmc.hybrid.modelplex").joinpath("error_search.py").read_text("utf-8")
+        imports = source[source.index("from collections") :].rstrip() + "\n"
     return _MODULE.substitute(
         # A remark may hold an entry's name, which must not end the comment. The blank first lines keep it
         # from being read as a declaration of the file's encoding.
@@ -86,9 +106,26 @@ def python_file(model: Model, monitor: Group, remarks: Sequence[str]) -> str:
         state=model.state,
         before=tuple(name for name in model.variables if name in used),
         after=tuple(name for name in model.state if post(name) in used),
-        conditions="\n".join(conditions),
-        verdict=verdict(monitor),
+        imports=imports,
+        functions="\n\n\n".join(functions),
+        branches=None if monitor.branches is None else f"(\n{''.join(branches)})",
     )
+
+
+def _function(name: str, monitor: Group) -> str:
+    labels = {condition: f"c{k}" for k, condition in enumerate(dict.fromkeys(monitor.leaves()), 1)}
+
+    def verdict(part: Group | Condition) -> str:
+        if isinstance(part, Condition):
+            return labels[part]
+        return f"{'_all' if part.every else '_any'}({', '.join(map(verdict, part.parts))})"
+
+    conditions = (
+        f"    # {formula_text(c.source)}\n"
+        f"    {label} = _condition(lambda: {_term(c.gap)}, strict={c.strict}, selects={c.selects})\n"
+        for c, label in labels.items()
+    )
+    return f"def {name}(s):\n{''.join(conditions)}    return {verdict(monitor)}"
 
 
 def _term(term: Term) -> str:

@@ -8,6 +8,7 @@ from bmc.errors import InputError
 from bmc.hybrid.explain import rounded
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.modelplex.derive import Derived, invariant_of
+from bmc.hybrid.proof.induction import prove
 from bmc.hybrid.proof.prover import Answer, Prover
 from bmc.hybrid.read import discrete_program
 from bmc.source import Source
@@ -22,7 +23,7 @@ from encoders.hybrid.logic.formulas import (
     negation,
     substitute,
 )
-from encoders.hybrid.logic.syntax import Compare, Formula, Name, Program, Term, post
+from encoders.hybrid.logic.syntax import TRUE, Compare, Formula, Name, Program, Term, post
 from encoders.hybrid.logic.terms import names_in, value_of
 from encoders.hybrid.modelplex.step import Step
 from encoders.hybrid.programs.execution import Path, is_fresh
@@ -53,6 +54,10 @@ class Fallback:
 
 
 def proved_fallback(model: Model, derived: Derived, text: str | None, prover: Prover) -> Fallback:
+    if derived.goal == TRUE and not (proof := prove(model, prover)).proved:
+        raise model.error(
+            " ".join(["a sandbox needs a model that is proved safe, and this one is not.", *proof.notes])
+        )
     forced = dict(_forced(model, derived.formula))
     program = model.cycle if text is None else discrete_program(model, Source.of("the fallback", text))
     ways = list(_ways(program))

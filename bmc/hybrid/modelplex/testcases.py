@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from bmc.hybrid.model import Model
+from bmc.hybrid.modelplex.readings import judged
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.proof.rational import short_solution
 from encoders.hybrid.logic.formulas import both, compare, conjuncts, either, guarded, names, negation
@@ -14,6 +15,7 @@ from encoders.hybrid.logic.polynomial import expand_gap
 from encoders.hybrid.logic.syntax import Compare, Formula, Name, Number
 from encoders.hybrid.logic.text import formula_text
 from encoders.hybrid.modelplex.conditions import Condition, Group, Margin
+from encoders.hybrid.modelplex.tolerance import Acceptance
 
 _SORTS = ("safe", "unsafe", "boundary")
 _MOST_BRANCHES = 1000
@@ -33,15 +35,16 @@ class Case:
 
 
 class Generator:
-    def __init__(self, model: Model, monitor: Group, invariant: Formula, prover: Prover) -> None:
+    def __init__(self, model: Model, monitor: Acceptance, invariant: Formula, prover: Prover) -> None:
         """Prior states satisfy the `invariant` wherever the case allows that."""
         self._model = model
-        self._monitor = monitor
+        self._acceptance = monitor
+        self._monitor = monitor.conditions
         self._invariant = guarded(invariant)
         self._prover = prover
         self._chance = random.Random(0)
         self._seen: list[Mapping[str, Fraction]] = []
-        found = itertools.islice(_branches(monitor), _MOST_BRANCHES)
+        found = itertools.islice(_branches(self._monitor), _MOST_BRANCHES)
         self.branches = [branch for branch in found if prover.possible(*map(_met, branch))]
 
     def __iter__(self) -> Iterator[Case]:
@@ -67,7 +70,7 @@ class Generator:
                     targets.remove(target)
                 else:
                     text = formula_text(target.source) if target else ""
-                    yield Case(index + 1, sort, text, values, *self._monitor.judged(values))
+                    yield Case(index + 1, sort, text, values, *judged(self._acceptance, values))
 
     def _solution(
         self, branch: Sequence[Condition], sort: str, target: Condition | None
@@ -119,8 +122,8 @@ def _branches(part: Group | Condition) -> Iterator[tuple[Condition, ...]]:
 
 
 def _met(condition: Condition) -> Formula:
-    """An equation is met exactly, even where a tolerance would let it be missed."""
-    return guarded(condition.source) if condition.selects else condition.formula()
+    """A condition is met by the readings themselves, even where a tolerance would let them miss it."""
+    return guarded(condition.source)
 
 
 def _with_room(part: Group | Condition) -> Formula:

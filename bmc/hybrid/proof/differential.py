@@ -1,7 +1,10 @@
 """Differential invariants of an ODE that has no polynomial solution, each proved before use."""
 
+import itertools
 from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
+from bmc.hybrid.proof.instances import triggered
 from bmc.hybrid.proof.prover import Prover
 from encoders.hybrid.logic.cases import split_cases
 from encoders.hybrid.logic.formulas import (
@@ -9,16 +12,16 @@ from encoders.hybrid.logic.formulas import (
     compare,
     conjuncts,
     gap,
-    gap_relation,
     implies,
     names,
     negation,
 )
-from encoders.hybrid.logic.polynomial import Polynomial, expand_gap
-from encoders.hybrid.logic.syntax import And, Compare, Formula, Or, Relation
+from encoders.hybrid.logic.syntax import FALSE, TRUE, And, Compare, Formula, Or, Relation
 from encoders.hybrid.logic.terms import replace
 from encoders.hybrid.programs import invariance
 from encoders.hybrid.programs.flow import Flow
+
+Rule: TypeAlias = list[Any]
 
 
 class Motion:
@@ -29,18 +32,22 @@ class Motion:
         self._flow = flow
         self._known = list(known)
         self.learnt: list[Formula] = []
+        self.lemmas: list[tuple[Formula, Rule]] = []
+        """What `cut` has learnt, and why it stays true, as `bmc.certificates.hybrid` reads it."""
 
     def cut(self, claim: Formula) -> bool:
         """Learn the claim, if it can be shown true at the start and ever after."""
-        proved = self._prover.proves(self._known, self._flow.initially(claim)) and self._stays(claim, [])
-        if proved:
+        if not self._prover.proves(self._known, self._flow.initially(claim)):
+            return False
+        if (rule := self._stays(claim, [])) is not None:
             self._learn(claim)
-        return proved
+            self.lemmas.append((claim, rule))
+        return rule is not None
 
     def require(self, claim: Formula) -> bool:
         """Learn the claim and that the motion starts inside it, if it can be shown never to leave."""
         start = self._flow.initially(claim)
-        if proved := self._stays(claim, [start]):
+        if proved := self._stays(claim, [start]) is not None:
             self._learn(start, claim)
         return proved
 
@@ -56,11 +63,16 @@ class Motion:
             truer = compare(distance, relation, replace(distance, self._flow.origin))
             if not self._prover.possible(*self._known, negation(truer)) or self.cut(truer):
                 continue
-            if self._stays(atom, [start]):
-                self._learn(implies(start, atom))
+            self.cut(implies(start, atom))
 
     def explore(self) -> None:
-        """Learn what the shape of the equations suggests."""
+        """Learn what the shape of the equations suggests, and which facts about the start they conserve."""
+        for fact in (*self._known, *triggered(self._known, self._prover.possible)):
+            if isinstance(fact, Compare) and (kept := invariance.conserved(self._flow, fact)) not in (
+                TRUE,
+                *self._known,
+            ):
+                self.cut(kept)
         for candidate in (*invariance.first_integrals(self._flow), *invariance.travel_bounds(self._flow)):
             self.cut(candidate)
         for trend, tangent in invariance.trends(self._flow):
@@ -72,35 +84,44 @@ class Motion:
         self._known += new
         self.learnt += new
 
-    def _stays(self, formula: Formula, also: Sequence[Formula]) -> bool:
-        """Whether a formula that is true at the start stays true, given `also` at every moment."""
-        facts = [*self._known, *also]
-        formula = split_cases(formula, self._flow.rates)
-        if names(formula).isdisjoint(self._flow.rates) or not self._prover.possible(
-            *facts, negation(formula)
-        ):
-            return True
+    def _stays(self, formula: Formula, also: Sequence[Formula]) -> Rule | None:
+        """Why a formula that is true at the start stays true, given `also` at every moment."""
+        facts, flow = [*self._known, *also], self._flow
+        formula = split_cases(formula, flow.rates)
+        if names(formula).isdisjoint(flow.rates):
+            return ["fixed"]
+        if not self._prover.possible(*facts, negation(formula)):
+            return ["follows"]
         if isinstance(formula, And):
-            proved, pending = list(also), list(formula.parts)
-            while found := next((part for part in pending if self._stays(part, proved)), None):
-                proved.append(found)
-                pending.remove(found)
-            return not pending
+            return self._all_stay(formula.parts, also)
         if isinstance(formula, Or):
-            # A part that cannot move is true for ever or never, so the others matter only where it is false.
-            fixed = [negation(part) for part in formula.parts if names(part).isdisjoint(self._flow.rates)]
-            if all(self._stays(part, [*also, *fixed, self._flow.initially(part)]) for part in formula.parts):
-                return True
-        else:
-            polynomial = expand_gap(formula)
-            sides = (polynomial, -polynomial) if formula.relation in ("=", "!=") else (polynomial,)
-            if all(self._above(side, formula, facts) for side in sides):
-                return True
-        return self._prover.proves(facts, formula)
+            rules = (self._stays(p, [*also, *invariance.given_in(flow, formula, p)]) for p in formula.parts)
+            if len(found := list(itertools.takewhile(bool, rules))) == len(formula.parts):
+                return ["or", found]
+        elif isinstance(formula, Compare) and (choices := self._premises(formula, facts)) is not None:
+            return ["rate", choices]
+        return ["follows"] if self._prover.proves(facts, formula) else None
 
-    def _above(self, polynomial: Polynomial, atom: Compare, facts: Sequence[Formula]) -> bool:
-        strict = gap_relation(atom) in (">", "!=")
-        if atom.relation == "!=":
-            facts = [*facts, self._flow.initially(polynomial.compared(">"))]
-        premises = invariance.premises(self._flow, polynomial, strict)
-        return any(self._prover.proves(facts, premise) for premise in premises)
+    def _all_stay(self, parts: Sequence[Formula], also: Sequence[Formula]) -> Rule | None:
+        proved: dict[int, Rule] = {}
+        while pending := [k for k in range(len(parts)) if k not in proved]:
+            given = [*also, *(parts[k] for k in proved)]
+            found = ((k, rule) for k in pending if (rule := self._stays(parts[k], given)))
+            if (first := next(found, None)) is None:
+                return None
+            proved[first[0]] = first[1]
+        return ["and", list(map(list, proved.items()))]
+
+    def _premises(self, atom: Compare, facts: Sequence[Formula]) -> list[int] | None:
+        choices = []
+        for side, strict, given in invariance.sides(self._flow, atom):
+            premises = enumerate(invariance.premises(self._flow, side, strict))
+            proved = (
+                k
+                for k, premise in premises
+                if premise != FALSE and self._prover.proves([*facts, given], premise)
+            )
+            if (choice := next(proved, None)) is None:
+                return None
+            choices.append(choice)
+        return choices

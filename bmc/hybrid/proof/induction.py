@@ -5,16 +5,20 @@ the largest inductive subset of some candidates (Houdini): first its annotation,
 proved and what is known on entry.
 """
 
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from enum import IntEnum
+from typing import Any
 
 from bmc.hybrid.model import Model
 from bmc.hybrid.proof.differential import Motion
 from bmc.hybrid.proof.prover import Prover
-from encoders.hybrid.logic.formulas import both, compare, conjuncts, names, substitute
+from encoders.hybrid.logic.formulas import both, compare, conjuncts, defined, guarded, names
+from encoders.hybrid.logic.stored import stored
 from encoders.hybrid.logic.syntax import (
+    Assign,
     Assume,
     Block,
     Choice,
@@ -23,13 +27,13 @@ from encoders.hybrid.logic.syntax import (
     Loop,
     Ode,
     Program,
-    old,
+    Term,
     statements,
     written,
 )
-from encoders.hybrid.logic.text import formula_text
-from encoders.hybrid.programs.domain import between
-from encoders.hybrid.programs.execution import Execution, Path
+from encoders.hybrid.logic.text import shown
+from encoders.hybrid.programs.abstraction import Abstraction, Detail
+from encoders.hybrid.programs.execution import Path
 from encoders.hybrid.programs.flow import Flow
 
 _MOST_PATHS = 32
@@ -49,9 +53,11 @@ class Proof:
     proved: bool
     notes: Sequence[str]
     """The invariants that were used, or what could not be shown."""
+    certificate: Mapping[str, Any]
+    invariants: Mapping[Loop, Formula]
 
 
-def prove(model: Model, prover: Prover) -> Proof:
+def prove(model: Model, prover: Prover, rounds: float = math.inf) -> Proof:
     """Goes on, with more time for each query, for as long as an undecided query may be what is missing."""
     while True:
         attempts = []
@@ -59,68 +65,78 @@ def prove(model: Model, prover: Prover) -> Proof:
             attempts.append(proof := _Induction(model, prover, search).proof())
             if proof.proved:
                 return proof
-        if not prover.undecided:
+        if not prover.undecided or (rounds := rounds - 1) <= 0:
             return attempts[0]
         prover.try_harder()
 
 
-class _Induction(Execution):
+class _Induction(Abstraction):
     def __init__(self, model: Model, prover: Prover, search: _Search) -> None:
         # Few paths are best proved one by one. With many, each choice stays a disjunction of its own, so that
         # a query can leave out those that do not concern it.
-        super().__init__(width=_MOST_PATHS if _paths(model.program) <= _MOST_PATHS else 1, guard=False)
+        paths = _MOST_PATHS if _paths(model.program) <= _MOST_PATHS else 1
+        super().__init__(model.variables, Detail(paths, search > _Search.NOTHING, search >= _Search.INITIAL))
         self._model = model
         self._prover = prover
         self._search = search
-        self._goals: list[Formula] = list(conjuncts(model.safe))
+        self._goals: list[Formula] = list(conjuncts(guarded(model.safe)))
+        self._guards = set(self._goals).difference(conjuncts(model.safe))
         self._notes: dict[object, list[str]] = {}
+        self._invariants: dict[Loop, Formula] = {}
+        self._steps: list[dict[str, Any] | Formula] = []
+        """The certificate so far. A formula stands for a division that was not shown to have a value."""
 
     def proof(self) -> Proof:
-        ends = self.run(self._model.program, [Path().assuming(self._model.init)])
-        open_goal = next((goal for goal in conjuncts(self._model.safe) if not self._always(ends, goal)), None)
+        ends = self.run(self._model.program, [Path().assuming(self.condition(self._model.init))])
         notes = [line for lines in self._notes.values() for line in lines]
-        if open_goal is not None:
-            notes.append(f"Not shown at the end: {formula_text(open_goal)}")
-        return Proof(open_goal is None, notes)
+        open_goals = itertools.chain(
+            (step for step in self._steps if not isinstance(step, dict)),
+            (goal for goal in self._goals if not self._always(ends, goal)),
+        )
+        if (goal := next(open_goals, None)) is not None:
+            where = (
+                ", without which a term has no value"
+                if goal in (*self._guards, *self._steps)
+                else " at the end"
+            )
+            notes.append(f"Not shown{where}: {shown(goal)}")
+        certificate = {"entry": self._model.name, "detail": asdict(self._detail), "steps": self._steps}
+        return Proof(goal is None, notes, certificate, self._invariants)
 
-    def evolve(self, ode: Ode, flow: Flow, domain: Formula, path: Path) -> Path:
-        inside = substitute(domain, flow.now)
-        path = path.assuming(inside).storing(flow.now)
-        if self._search:
-            path = path.assuming(between(flow.solved_part(inside), flow.time).necessary)
-        if not flow.unsolved:
-            return path
+    def demand(self, path: Path, term: Term) -> Path:
+        if not self._always([path], defined(term)):
+            self._steps.append(defined(term))
+        return path
+
+    def is_shown(self, path: Path, formula: Formula) -> bool:
+        self._steps.append({"defined": (proved := self._always([path], formula))})
+        return proved
+
+    def lemmas(self, ode: Ode, flow: Flow, path: Path) -> Sequence[Formula]:
         motion = Motion(self._prover, flow, path.facts)
         for claim in ode.claims:
             if not motion.cut(flow.claim(ode, claim)):
-                self._notes[claim] = [f"Not shown along its ODE, and so not used: {formula_text(claim)}"]
+                self._notes[claim] = [f"Not shown along its ODE, and so not used: {shown(claim)}"]
         if self._search:
             motion.explore()
         if self._search or not ode.claims:
-            motion.pursue(path.at_end(goal) for goal in self._goals)
-        return path.assuming(*motion.learnt)
+            needed = conjuncts(defined(*(rate for _, rate in ode.rates)))
+            unknown = [part for part in needed if not self._always([path], part)]
+            motion.pursue(path.at_end(goal) for goal in (*unknown, *self._goals))
+        self._steps.append({"lemmas": [[stored(lemma), rule] for lemma, rule in motion.lemmas]})
+        return [part for lemma, _ in motion.lemmas for part in conjuncts(lemma)]
 
-    def repeat(self, loop: Loop, paths: list[Path]) -> list[Path]:
-        """`old(x)` is one more variable, set on entry. An enclosing loop gets its own back afterwards."""
-        if not paths:
-            return []
-        mentioned = names(*loop.claims)
-        recalled = [name for name in self._model.variables if old(name) in mentioned]
-        entries = [path.storing({old(name): path.value(name) for name in recalled}) for path in paths]
-        return [
-            head.storing({old(name): path.value(old(name)) for name in recalled})
-            for path, head in zip(paths, self._heads(loop, entries), strict=True)
-        ]
-
-    def _heads(self, loop: Loop, paths: list[Path]) -> list[Path]:
-        """Each path after any number of iterations, with an invariant that has been proved."""
+    def heads(self, loop: Loop, paths: list[Path]) -> list[Path]:
         claimed, outer = conjuncts(both(*loop.claims)), self._goals
         wanted = claimed if loop.claims and self._search < _Search.INITIAL else (*claimed, *outer)
         candidates = list(dict.fromkeys((*wanted, *self._guesses(loop))))
         invariant = [candidate for candidate in candidates if self._always(paths, candidate)]
         failures = {part: "on entry to the loop" for part in wanted if part not in invariant}
+        symbols, steps = self.symbols, len(self._steps)
         while True:
-            heads = [self._anywhere(path, loop, invariant) for path in paths]
+            # The round that succeeds must name its symbols as the certificate's checker will.
+            self.symbols, self._steps[steps:] = symbols, [{"invariant": list(map(stored, invariant))}]
+            heads = [self.anywhere(path, loop, invariant) for path in paths]
             self._goals = invariant
             ends = self.run(loop.body, heads)
             if not (lost := [part for part in invariant if not self._always(ends, part)]):
@@ -128,13 +144,12 @@ class _Induction(Execution):
             failures |= {part: "after an iteration" for part in lost if part in wanted}
             invariant = [part for part in invariant if part not in lost]
         self._goals = outer
+        # A loop that is met twice has only what both invariants share.
+        earlier = conjuncts(self._invariants.get(loop, both(*invariant)))
+        self._invariants[loop] = both(*(part for part in invariant if part in earlier))
         self._notes[loop] = [
-            f"Loop invariant: {formula_text(both(*invariant))}",
-            *(
-                f"Not shown {failures[part]}: {formula_text(part)}"
-                for part in claimed or outer
-                if part in failures
-            ),
+            f"Loop invariant: {shown(both(*(part for part in invariant if part not in self._guards)))}",
+            *(f"Not shown {failures[part]}: {shown(part)}" for part in claimed or outer if part in failures),
         ]
         return heads
 
@@ -143,6 +158,9 @@ class _Induction(Execution):
         if self._search < _Search.INITIAL:
             return []
         changed, found = written(loop.body), list(conjuncts(self._model.init))
+        for statement in statements(loop.body):
+            if isinstance(statement, Assign) and statement.value is not None:
+                found += conjuncts(defined(statement.value))
         if self._search is _Search.CONDITIONS:
             for statement in statements(loop.body):
                 if isinstance(statement, Ode | Assume):
@@ -153,13 +171,6 @@ class _Induction(Execution):
                 if isinstance(part, Compare) and part.relation == "=":
                     found += (compare(part.left, ">=", part.right), compare(part.left, "<=", part.right))
         return [part for part in found if not names(part).isdisjoint(changed)]
-
-    def _anywhere(self, path: Path, loop: Loop, invariant: Sequence[Formula]) -> Path:
-        """The path after any number of iterations. What was known of values now overwritten is dropped."""
-        moved = path.storing({name: self.fresh(name) for name in written(loop.body)})
-        live = names(*(compare(moved.value(v), "=") for v in (*self._model.variables, *moved.store)))
-        facts = tuple(fact for fact in path.facts if self._search >= _Search.INITIAL or names(fact) <= live)
-        return Path(facts, moved.store).assuming(*map(moved.at_end, invariant))
 
     def _always(self, paths: Sequence[Path], formula: Formula) -> bool:
         return all(self._prover.proves(path.facts, path.at_end(formula)) for path in paths)

@@ -7,18 +7,31 @@ gets a short slice of time in turn, and callers ask again with longer slices whi
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import z3
 
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome, check
+from bmc.hybrid.proof.instances import Witnesses, by_name, triggered
 from bmc.hybrid.proof.to_z3 import Translation, both_of, formula_of
 from encoders.hybrid.logic.cases import split_cases, without_divisions
-from encoders.hybrid.logic.formulas import both, compare, conjuncts, names, negation
-from encoders.hybrid.logic.syntax import FALSE, Compare, Formula, Or, Term
-from encoders.hybrid.modelplex.elimination import Stuck
+from encoders.hybrid.logic.elimination import Stuck
+from encoders.hybrid.logic.formulas import (
+    atoms,
+    both,
+    compare,
+    conjuncts,
+    defined,
+    height,
+    map_atoms,
+    names,
+    negation,
+)
+from encoders.hybrid.logic.syntax import FALSE, TRUE, Compare, Formula, Or, Term
 
 _FIRST_SLICE = 0.1
+_PATIENCE = 3
 _GLANCE_SECONDS = 0.5
 # Counted in z3's own steps, not in seconds, so that a monitor's shape does not depend on the machine.
 _LINEAR_STEPS = 2_000_000
@@ -51,6 +64,7 @@ class Prover:
         self._linear_solver.set(rlimit=_LINEAR_STEPS)
         self._answers: dict[frozenset[Formula], Answer] = {}
         self._possible: dict[Formula, bool] = {}
+        self._conditions: dict[Formula, tuple[Formula, ...]] = {}
 
     def try_harder(self) -> None:
         self._round += 1
@@ -78,6 +92,14 @@ class Prover:
         """As `solve`, but goes on until there is an answer or the budget ends."""
         while (answer := self.solve(formulas)).outcome is Outcome.UNKNOWN:
             self.try_harder()
+        return answer
+
+    def patiently(self, formulas: Sequence[Formula]) -> Answer:
+        """As `solve`, with a few rounds of longer slices that later queries do not inherit."""
+        first = self._round
+        while (answer := self.solve(formulas)).outcome is Outcome.UNKNOWN and self._round < first + _PATIENCE:
+            self.try_harder()
+        self._round = first
         return answer
 
     def solve(self, formulas: Sequence[Formula]) -> Answer:
@@ -111,6 +133,10 @@ class Prover:
     def _solve(self, parts: tuple[Formula, ...], goals: int) -> Answer:
         if parts == (FALSE,) or not self.possible(*parts):
             return Answer(Outcome.UNSAT)
+        if any(map(height, parts)):
+            return self._quantified(parts)
+        plain = [part for part in parts if isinstance(part, Compare)]
+        parts = tuple(piece for part in parts for piece in conjuncts(self._without_guards(part, plain)))
         plain = [part for part in parts if isinstance(part, Compare)]
 
         def sign(divisor: Term) -> int | None:
@@ -126,6 +152,45 @@ class Prover:
                 self._last_to_settle = name
                 return answer
         return Answer(Outcome.UNKNOWN)
+
+    def _without_guards(self, formula: Formula, known: Sequence[Formula]) -> Formula:
+        """Most divisors are plainly not zero, and the cases in which they are only slow a solver down."""
+        if isinstance(formula, Compare):
+            return formula
+        if (conditions := self._conditions.get(formula)) is None:
+            needed = conjuncts(defined(*(side for a in atoms(formula) for side in (a.left, a.right))))
+            conditions = self._conditions[formula] = needed
+        truths: dict[Formula, Formula] = {}
+        for condition in conditions:
+            if not self.possible(*known, negation(condition)):
+                truths |= {condition: TRUE, negation(condition): FALSE}
+        return map_atoms(formula, lambda atom: truths.get(atom, atom)) if truths else formula
+
+    def _quantified(self, parts: Sequence[Formula]) -> Answer:
+        """Instances can only show that there is no solution. z3's own procedure can show either."""
+        parts = conjuncts(Witnesses()(both(*parts)))
+        if not (general := [part for part in parts if height(part)]):
+            return self._solve(parts, 1)
+        plain, symbols = [part for part in parts if not height(part)], sorted(names(*parts))
+
+        def weakened(instances: Iterable[Formula]) -> Answer:
+            answer = self._solve(conjuncts(both(*instances, *plain)), 1)
+            return answer if answer.outcome is Outcome.UNSAT else Answer(Outcome.UNKNOWN)
+
+        def directly(solver: z3.Solver, count: int) -> Answer:
+            answer = self._run(solver, [*plain, *general[:count]], 2 * _FIRST_SLICE * 2**self._round)
+            whole = count >= len(general) or answer.outcome is Outcome.UNSAT
+            return answer if whole else Answer(Outcome.UNKNOWN)
+
+        procedures: list[Callable[[], Answer]] = [
+            lambda: weakened(triggered(parts, self.possible)),
+            lambda: weakened(by_name(part, symbols) for part in general),
+            *(partial(directly, _nlqsat(), count) for count in (2, 4, 8) if count < len(general)),
+            lambda: directly(_nlqsat(), len(general)),
+            lambda: directly(z3.Solver(), len(general)),
+        ]
+        answers = (procedure() for procedure in procedures)
+        return next((a for a in answers if a.outcome is not Outcome.UNKNOWN), Answer(Outcome.UNKNOWN))
 
     def _procedures(self, parts: Sequence[Formula], goals: int) -> dict[str, Callable[[], Answer]]:
         seconds = _FIRST_SLICE * 2**self._round
@@ -182,6 +247,10 @@ class Prover:
 def _first(cases: Iterable[Answer]) -> Answer:
     """The answer for a disjunction, from those for its cases."""
     return next((case for case in cases if case.outcome is not Outcome.UNSAT), Answer(Outcome.UNSAT))
+
+
+def _nlqsat() -> z3.Solver:
+    return z3.Then("simplify", "nlqsat").solver()
 
 
 def _nlsat(order: int) -> z3.Solver:

@@ -6,23 +6,28 @@ after it has been run in exact arithmetic, so an approximation can never produce
 
 import itertools
 import random
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bmc.engines.solvers.smt import Outcome
 from bmc.hybrid.model import Model
 from bmc.hybrid.proof.prover import Answer, Prover
 from bmc.hybrid.proof.rational import rational_solution
-from bmc.hybrid.semantics.simulate import Decisions, Run, Undecided, failing_run
+from bmc.hybrid.semantics.simulate import Decisions, Run, failing_run
+from bmc.options import DEFAULT_BOUND
 from encoders.hybrid.logic.formulas import compare
 from encoders.hybrid.logic.syntax import Formula, Name, loops
-from encoders.hybrid.logic.terms import number
+from encoders.hybrid.logic.terms import Inexact, number
 from encoders.hybrid.programs.execution import Path, decisions_taken
 from encoders.hybrid.programs.unrolling import Unrolling
 
 _ROUNDS_FOR_SHORTER = 2
+_ROUNDS_WITHOUT_GAIN = 3
+_CLEARED_ONE_BY_ONE, _DEEPEST = 64, 2**14
+_SECONDS_FOR_A_DEPTH = 1.0
 _GUESSES = (1, 2, 1, 3, Fraction(1, 2), 5, 10, 0, -1)
 
 
@@ -42,9 +47,41 @@ class Findings:
     """Why the next depth cannot be decided, however long the search."""
 
 
-def search(model: Model, bound: int, prover: Prover, learnt: Callable[[Findings], None]) -> Findings:
+def search(model: Model, bound: int | None, prover: Prover, learnt: Callable[[Findings], None]) -> Findings:
+    """With no bound, it goes on past the usual depth for as long as each depth is quickly settled."""
+    found = _up_to(model, DEFAULT_BOUND if bound is None else bound, bound is None, prover, learnt)
+    if bound is not None or found.cleared < DEFAULT_BOUND:
+        return found
+    for depth in range(found.cleared + 1, _CLEARED_ONE_BY_ONE + 1):
+        if (outcome := _Probe(model, depth, prover).outcome(0)) is not Outcome.UNSAT:
+            if isinstance(outcome, Counterexample):
+                return replace(found, counterexample=outcome)
+            break
+        learnt(found := Findings(depth))
+    return replace(found, counterexample=_far_off(model, found.cleared, prover))
+
+
+def _far_off(model: Model, cleared: int, prover: Prover) -> Counterexample | None:
+    """Doubles the depth until a run fails, as a creeping value does, and then halves the gap."""
+    low, depth, best = cleared, 2 * cleared, None
+    while low < depth <= _DEEPEST:
+        prover.budget.progress(f"depth {depth}")
+        start = time.process_time()
+        if isinstance(outcome := _Probe(model, depth, prover).outcome(0), Counterexample):
+            best = outcome
+        else:
+            low = depth
+        if time.process_time() - start > _SECONDS_FOR_A_DEPTH or (not best and outcome is not Outcome.UNSAT):
+            break
+        depth = (low + best.depth) // 2 if best else 2 * depth
+    return best
+
+
+def _up_to(
+    model: Model, bound: int, gives_up: bool, prover: Prover, learnt: Callable[[Findings], None]
+) -> Findings:
     depths = list(range(bound + 1 if loops(model.program) else 1))
-    end, rounds_left = len(depths), _ROUNDS_FOR_SHORTER
+    end, rounds_left, last_gain = len(depths), _ROUNDS_FOR_SHORTER, 0
     obstacles: dict[int, str] = {}
     best: Counterexample | None = None
 
@@ -62,6 +99,7 @@ def search(model: Model, bound: int, prover: Prover, learnt: Callable[[Findings]
                 break
             if found is not Outcome.UNKNOWN:
                 depths.remove(depth)
+                last_gain = round_number
                 if found is not Outcome.UNSAT:
                     obstacles[depth] = found
                 learnt(findings())
@@ -69,6 +107,8 @@ def search(model: Model, bound: int, prover: Prover, learnt: Callable[[Findings]
             elif (stalled := stalled + 1) > 2 + 2 * round_number:
                 break
         if not depths or (best and (rounds_left := rounds_left - 1) < 0):
+            break
+        if gives_up and round_number - last_gain >= _ROUNDS_WITHOUT_GAIN:
             break
         learnt(findings())
         prover.try_harder()
@@ -109,8 +149,10 @@ class _Probe:
                 narrowed = path.assuming(*guess)
                 if found := self._confirmed(narrowed, self._prover.solve(narrowed.facts)):
                     return found
+        if answer.outcome is Outcome.SAT and model.understated:
+            return "no run was found that witnesses the diamond"
         if answer.outcome is Outcome.SAT:
-            return "z3 finds unsafe runs, but only with irrational numbers, which cannot be replayed exactly"
+            return "z3 finds unsafe runs, but none that can be replayed in rational arithmetic"
         if answer.outcome is Outcome.UNKNOWN or (covering is Outcome.UNKNOWN and not unsolved):
             return Outcome.UNKNOWN
         if unsolved:
@@ -134,6 +176,8 @@ class _Probe:
             yield guess
 
     def _confirmed(self, path: Path, answer: Answer) -> Counterexample | None:
+        if self._model.understated:
+            return None
         if answer.model is None or (solution := rational_solution(self._prover, path.facts, answer)) is None:
             return None
         values = defaultdict(Fraction, solution)
@@ -142,6 +186,6 @@ class _Probe:
             for kind, value in decisions_taken(path.decisions, values):
                 decisions.setdefault(kind, []).append(value)
             run = failing_run(self._model, {name: values[name] for name in self._model.variables}, decisions)
-        except Undecided:
+        except Inexact:
             return None
         return Counterexample(run, decisions, self._depth) if isinstance(run, Run) else None

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from bmc.hybrid.model import Model, Values
+from bmc.hybrid.semantics.truth import satisfies
 from encoders.hybrid.logic import terms
 from encoders.hybrid.logic.formulas import (
     both,
@@ -13,7 +14,7 @@ from encoders.hybrid.logic.formulas import (
     conjuncts,
     defined,
     guarded,
-    holds,
+    names,
     negation,
     substitute,
 )
@@ -32,7 +33,7 @@ from encoders.hybrid.logic.syntax import (
     Program,
     Term,
 )
-from encoders.hybrid.logic.text import formula_text
+from encoders.hybrid.logic.text import shown
 from encoders.hybrid.programs.flow import solve
 
 Decisions: TypeAlias = Mapping[str, Sequence[Fraction]]
@@ -40,10 +41,6 @@ Decisions: TypeAlias = Mapping[str, Sequence[Fraction]]
 
 TIME = "tau#"
 _MOST_DEAD_ENDS = 2000
-
-
-class Undecided(Exception):
-    """Exact arithmetic cannot tell whether this is a run."""
 
 
 class _Blocked(Exception):
@@ -84,17 +81,20 @@ _Rest: TypeAlias = "tuple[Program | _Again, _Rest] | None"
 
 
 def failing_run(model: Model, first: Values, decisions: Decisions, *, any_branch: bool = False) -> Run | str:
-    """The run, if it ends in an unsafe state, or else why not. `any_branch` tries other branches too."""
+    """The run, if it ends in an unsafe state, or else why not. `any_branch` tries other branches too.
+
+    Raises `Inexact` where exact arithmetic cannot tell.
+    """
     for part in conjuncts(model.init):
-        if not holds(part, first):
-            return f"its first state breaks the initial condition {formula_text(part)}"
+        if not satisfies(part, first):
+            return f"its first state breaks the initial condition {shown(part)}"
     reasons: list[str] = []
     pending: list[tuple[Run, _Rest]] = [(Run(first).noted(), (model.program, None))]
     while pending:
         run, rest = pending.pop()
         try:
             if rest is None:
-                if holds(negation(model.safe), run.values):
+                if satisfies(negation(model.safe), run.values):
                     return run if run.history[-1] == (run.time, run.values) else run.noted()
                 raise _Blocked("it ends in a state that is not unsafe")
             pending += reversed(list(_successors(rest[0], rest[1], run, decisions, any_branch)))
@@ -103,7 +103,7 @@ def failing_run(model: Model, first: Values, decisions: Decisions, *, any_branch
         except ZeroDivisionError:
             reasons.append("it divides by zero")
         if len(reasons) > _MOST_DEAD_ENDS:
-            raise Undecided("the edited program has too many ways to take the same inputs")
+            raise terms.Inexact("the edited program has too many ways to take the same inputs")
     return reasons[0] if reasons else "it takes a branch that the program does not have"
 
 
@@ -129,6 +129,8 @@ def domain_of(ode: Ode) -> Formula:
 
 def stays_in(domain: Formula, paths: Mapping[str, Term], duration: Fraction) -> bool:
     inside = substitute(guarded(domain), paths)
+    if TIME not in names(inside):
+        return duration >= 0 and satisfies(inside, {})
     during = both(compare(Name(TIME), ">="), compare(Name(TIME), "<=", Number(duration)))
     return duration >= 0 and not any(has_solution(both(during, negation(p)), TIME) for p in conjuncts(inside))
 
@@ -158,8 +160,8 @@ def _successors(
         case _Again(loop):
             yield run.noted(), (loop, rest)
         case Assume(condition):
-            if not holds(condition, run.values):
-                raise _Blocked(f"it fails the test ?{formula_text(condition)}")
+            if not satisfies(condition, run.values):
+                raise _Blocked(f"it fails the test ?{shown(condition)}")
             yield run, rest
         case Assign(name, term):
             run, value = take("value") if term is None else (run, terms.value_of(term, run.values))
@@ -170,11 +172,11 @@ def _successors(
 
 def _evolved(ode: Ode, run: Run, duration: Fraction) -> Run:
     start: dict[str, Term] = {name: Number(value) for name, value in run.values.items()}
-    paths = motion(ode, start) if duration and holds(domain_of(ode), run.values) else start
+    paths = motion(ode, start) if duration and satisfies(domain_of(ode), run.values) else start
     if len(paths) < len(start):
-        raise Undecided("an ODE has no polynomial solution from the state that the run reaches")
+        raise terms.Inexact("an ODE has no polynomial solution from the state that the run reaches")
     if not stays_in(domain_of(ode), paths, duration):
-        raise _Blocked(f"it leaves the domain {formula_text(domain_of(ode))}")
+        raise _Blocked(f"it leaves the domain {shown(domain_of(ode))}")
     values = {name: terms.value_of(path, {TIME: duration}) for name, path in paths.items()}
     segments = (*run.segments, Segment(run.time, duration, paths))
     return replace(run, values=values, time=run.time + duration, segments=segments)

@@ -5,15 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 from encoders.hybrid.logic.formulas import both, compare, either, gap_relation, map_atoms
 from encoders.hybrid.logic.polynomial import Opaque, cleared, constant, expand, expand_gap, series
 from encoders.hybrid.logic.syntax import Compare, Formula, Name, Relation, Term
-from encoders.hybrid.logic.terms import names_in, negative
+from encoders.hybrid.logic.terms import PIECEWISE, names_in, negative
 
 
 def split_cases(formula: Formula, symbols: Collection[str]) -> Formula:
-    """An equivalent formula in which no `abs`, `min` or `max` outside a divisor mentions the symbols."""
+    """An equivalent formula in which no outermost `abs`, `min` or `max` mentions the symbols."""
 
     def split(atom: Compare) -> Formula:
         polynomial, relation = expand_gap(atom), gap_relation(atom)
-        factor = next((f for f in polynomial.hidden(symbols) if f.divisor is None), None)
+        factor = next((f for f in polynomial.hidden(symbols) if f.term.operator in PIECEWISE), None)
         if factor is None:
             return atom
         larger, smaller = _candidates(factor)

@@ -1,7 +1,7 @@
 """Polynomials with rational coefficients: the normal form in which terms are compared and differentiated.
 
-A reciprocal, `abs`, `min` or `max` is one opaque factor. Nothing cancels against a reciprocal, so every
-identity here is true whatever value 1/0 is given.
+A reciprocal or a function, such as `abs` or `sin`, is one opaque factor. Nothing cancels against a
+reciprocal, so every identity here is true whatever value 1/0 is given.
 """
 
 import math
@@ -93,7 +93,7 @@ class Polynomial:
         return [Polynomial(groups.get(degree, ())) for degree in range(max(groups) + 1)]
 
     def derivative(self, symbol: str) -> "Polynomial":
-        """Opaque factors count as constants, here and in `integral`."""
+        """Other factors count as constants, here and in `integral`."""
         return series([part * k for k, part in enumerate(self.by_powers(symbol))][1:], variable(symbol))
 
     def integral(self, symbol: str) -> "Polynomial":

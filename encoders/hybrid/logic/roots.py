@@ -8,9 +8,18 @@ from functools import cache, partial
 from typing import TypeAlias
 
 from encoders.hybrid.logic.cases import split_cases, without_divisions
-from encoders.hybrid.logic.formulas import RELATIONS, atoms, both, gap_relation, guarded, map_atoms
+from encoders.hybrid.logic.formulas import (
+    RELATIONS,
+    atoms,
+    both,
+    gap_relation,
+    guarded,
+    is_algebraic,
+    map_atoms,
+)
 from encoders.hybrid.logic.polynomial import Polynomial, constant, expand_gap
 from encoders.hybrid.logic.syntax import FALSE, TRUE, Compare, Formula
+from encoders.hybrid.logic.terms import Inexact
 
 Dense: TypeAlias = list[Fraction]
 """Coefficients from the constant up, the last not zero."""
@@ -18,6 +27,8 @@ Dense: TypeAlias = list[Fraction]
 
 def has_solution(formula: Formula, unknown: str) -> bool:
     """The truth of a formula changes only at roots, so it is tried at each and between each two."""
+    if not is_algebraic(formula):
+        raise Inexact("the roots of a function that is not a polynomial cannot be isolated")
     formula = _polynomial_form(formula, unknown)
     polynomials = {atom: expand_gap(atom) for atom in atoms(formula)}
     dense = {atom: _dense(polynomial, unknown) for atom, polynomial in polynomials.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from encoders.hybrid.logic.formulas import both, conjuncts, disjuncts, either, negation
-from encoders.hybrid.logic.syntax import FALSE, TRUE, And, Compare, Formula
+from encoders.hybrid.logic.syntax import FALSE, TRUE, And, Compare, Formula, Quantified
 
 _PASSES = 4
 
@@ -19,7 +19,7 @@ def simplified(formula: Formula, context: Formula, possible: Callable[[Formula],
             return TRUE
         if follows(known, negation(formula)):
             return FALSE
-        if isinstance(formula, Compare):
+        if isinstance(formula, Compare | Quantified):
             return formula
         parts = list(formula.parts)
         if isinstance(formula, And):

@@ -1,15 +1,15 @@
 """Terms, formulas and hybrid programs of differential dynamic logic, as frozen data.
 
-Formulas are quantifier-free and always in negation normal form. Definitions are already expanded.
+Formulas are first-order and always in negation normal form. Definitions are already expanded.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-Operator: TypeAlias = Literal["+", "neg", "*", "/", "^", "abs", "min", "max"]
+Operator: TypeAlias = Literal["+", "neg", "*", "/", "^", "abs", "min", "max", "pow", "sin", "cos", "exp"]
 Relation: TypeAlias = Literal["=", "!=", "<", "<=", ">", ">="]
 
 
@@ -18,7 +18,7 @@ class _Node:
 
     @cached_property
     def _hash(self) -> int:
-        return hash(tuple(vars(self).values()))
+        return hash(tuple(value for name, value in vars(self).items() if name != "text"))
 
     def __getstate__(self) -> dict[str, object]:
         """Another process hashes names differently."""
@@ -40,7 +40,10 @@ class Name(_Node):
 
 @dataclass(frozen=True)
 class Apply(_Node):
-    """Sums and products take any number of arguments. An exponent is a whole `Number` above 1."""
+    """Sums and products take any number of arguments. The exponent of `^` is a whole `Number` above 1.
+
+    `pow` is a root, whose exponent is 1/n, or a power whose exponent is not a number.
+    """
 
     operator: Operator
     arguments: tuple["Term", ...]
@@ -50,23 +53,38 @@ Term: TypeAlias = Number | Name | Apply
 
 
 @dataclass(frozen=True)
-class Compare(_Node):
+class _Written(_Node):
+    text: str = field(default="", compare=False, repr=False, kw_only=True)
+    """How the user wrote the formula, if it is one of theirs."""
+
+
+@dataclass(frozen=True)
+class Compare(_Written):
     left: Term
     relation: Relation
     right: Term
 
 
 @dataclass(frozen=True)
-class And(_Node):
+class And(_Written):
     parts: tuple["Formula", ...]
 
 
 @dataclass(frozen=True)
-class Or(_Node):
+class Or(_Written):
     parts: tuple["Formula", ...]
 
 
-Formula: TypeAlias = Compare | And | Or
+@dataclass(frozen=True)
+class Quantified(_Written):
+    """Made by `formulas.quantified`, which names the variable so that no substitution can capture it."""
+
+    every: bool
+    variable: str
+    body: "Formula"
+
+
+Formula: TypeAlias = Compare | And | Or | Quantified
 
 TRUE = And(())
 FALSE = Or(())

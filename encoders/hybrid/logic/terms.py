@@ -1,10 +1,18 @@
 """Building and evaluating terms. The builders fold numbers, and otherwise keep the user's shape."""
 
+import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fractions import Fraction
 
 from encoders.hybrid.logic.syntax import ONE, ZERO, Apply, Name, Number, Operator, Term
+
+PIECEWISE = ("abs", "min", "max")
+ANALYTIC = ("pow", "sin", "cos", "exp")
+
+
+class Inexact(Exception):
+    """Rational arithmetic cannot give this value, or decide this formula."""
 
 
 def number(value: Fraction | int) -> Number:
@@ -71,6 +79,14 @@ def power(base: Term, exponent: int) -> Term:
     return ONE if exponent == 0 else base if exponent == 1 else Apply("^", (base, number(exponent)))
 
 
+def real_power(base: Term, exponent: Term) -> Term:
+    """x^(3/2) is the cube of a root."""
+    if not isinstance(exponent, Number):
+        return Apply("pow", (base, exponent))
+    top, bottom = exponent.value.as_integer_ratio()
+    return power(base if bottom == 1 else apply("pow", base, Number(Fraction(1, bottom))), top)
+
+
 def exponent_of(term: Term) -> int:
     assert isinstance(term, Number)
     return int(term.value)
@@ -89,7 +105,10 @@ def apply(operator: Operator, *arguments: Term) -> Term:
         case "^":
             return power(arguments[0], exponent_of(arguments[1]))
     term = Apply(operator, arguments)
-    return Number(value_of(term, {})) if all(isinstance(part, Number) for part in arguments) else term
+    if all(isinstance(part, Number) for part in arguments):
+        with contextlib.suppress(Inexact, ZeroDivisionError):
+            return Number(value_of(term, {}))
+    return term
 
 
 def replace(term: Term, values: Mapping[str, Term]) -> Term:
@@ -102,7 +121,7 @@ def replace(term: Term, values: Mapping[str, Term]) -> Term:
 
 
 def value_of(term: Term, values: Mapping[str, Fraction]) -> Fraction:
-    """Exact. Raises `ZeroDivisionError`."""
+    """Exact. Raises `Inexact`, and `ZeroDivisionError` for a term that has no value."""
     if isinstance(term, Name):
         return values[term.name]
     if isinstance(term, Number):
@@ -125,6 +144,30 @@ def value_of(term: Term, values: Mapping[str, Fraction]) -> Fraction:
             return min(first, *rest)
         case "max":
             return max(first, *rest)
+        case "pow":
+            return _rational_power(first, rest[0])
+    if first:
+        raise Inexact(f"{term.operator}({first}) is irrational")
+    return Fraction(term.operator != "sin")
+
+
+def _rational_power(base: Fraction, exponent: Fraction) -> Fraction:
+    if base < 0 or (not base and exponent <= 0):
+        raise ZeroDivisionError
+    top, bottom = exponent.as_integer_ratio()
+    if max(abs(top), bottom) <= 64:
+        root = Fraction(*(_whole_root(part, bottom) for part in base.as_integer_ratio()))
+        if root**bottom == base:
+            return root**top
+    raise Inexact(f"({base})^({exponent}) is irrational")
+
+
+def _whole_root(value: int, degree: int) -> int:
+    """Rounded down, by Newton's method."""
+    root = 1 << -(-value.bit_length() // degree)
+    while root**degree > value:
+        root = ((degree - 1) * root + value // int(root ** (degree - 1))) // degree
+    return root
 
 
 def subterms(term: Term) -> Iterator[Term]:
@@ -139,9 +182,13 @@ def names_in(term: Term) -> set[str]:
     return {part.name for part in subterms(term) if isinstance(part, Name)}
 
 
+def applications(term: Term, operators: Collection[str]) -> list[Apply]:
+    return [part for part in subterms(term) if isinstance(part, Apply) and part.operator in operators]
+
+
 def divisors(term: Term) -> list[Term]:
     """Those that could be zero."""
-    found = (part.arguments[1] for part in subterms(term) if isinstance(part, Apply) and part.operator == "/")
+    found = (part.arguments[1] for part in applications(term, ["/"]))
     return [divisor for divisor in found if divisor == ZERO or not isinstance(divisor, Number)]
 
 

@@ -1,9 +1,10 @@
 """Terms and formulas in KeYmaera X's syntax, so that what is printed can be read back."""
 
+import re
 from decimal import Decimal
 from fractions import Fraction
 
-from encoders.hybrid.logic.syntax import And, Apply, Compare, Formula, Name, Number, Or, Term
+from encoders.hybrid.logic.syntax import And, Apply, Compare, Formula, Name, Number, Or, Quantified, Term
 from encoders.hybrid.logic.terms import negative
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
@@ -22,7 +23,32 @@ def term_text(term: Term) -> str:
     return _term(term)[0]
 
 
+def shown(formula: Formula) -> str:
+    """As the user wrote it, as far as it is theirs."""
+    if isinstance(formula, And) and formula.parts and not formula.text:
+        texts = map(shown, formula.parts)
+        return " & ".join(
+            f"({text})" if len(formula.parts) > 1 and _is_loose(text) else text for text in texts
+        )
+    return formula.text or formula_text(formula)
+
+
+def _is_loose(text: str) -> bool:
+    """Whether a connective weaker than & stands outside every bracket."""
+    depth = 0
+    for found in re.finditer(r"[][(){}|\u2228\u2190\u2192\u2194]|->|<-\s", text):
+        if not (step := (found[0] in "([{") - (found[0] in ")]}")) and not depth:
+            return True
+        depth += step
+    return False
+
+
 def formula_text(formula: Formula) -> str:
+    """In normal form, with definitions expanded."""
+    if isinstance(formula, Quantified):
+        return (
+            f"\\{'forall' if formula.every else 'exists'} {formula.variable} ({formula_text(formula.body)})"
+        )
     if isinstance(formula, Compare):
         return f"{term_text(formula.left)} {formula.relation} {term_text(formula.right)}"
     if not formula.parts:
@@ -33,7 +59,7 @@ def formula_text(formula: Formula) -> str:
 def formula_lines(formula: Formula, width: int = 100) -> list[str]:
     """One part a line, wherever a single line would be too long."""
     text = formula_text(formula)
-    if isinstance(formula, Compare) or len(text) <= width:
+    if isinstance(formula, Compare | Quantified) or len(text) <= width:
         return [text]
     lines: list[str] = []
     for part in formula.parts:
@@ -67,8 +93,8 @@ def _term(term: Term) -> tuple[str, int]:
             return "*".join([_bound(first, _PRODUCT), *(_bound(part, _POWER) for part in rest)]), _PRODUCT
         case Apply("/", (left, right)):
             return f"{_bound(left, _PRODUCT)}/{_bound(right, _POWER)}", _PRODUCT
-        case Apply("^", (base, exponent)):
-            return f"{_bound(base, _ATOM)}^{term_text(exponent)}", _POWER
+        case Apply("^" | "pow", (base, exponent)):
+            return f"{_bound(base, _ATOM)}^{_bound(exponent, _ATOM)}", _POWER
     return f"{term.operator}({', '.join(map(term_text, term.arguments))})", _ATOM
 
 

@@ -1,8 +1,9 @@
 """A monitor as it is evaluated: each comparison a gap that must not be negative, widened by sensor errors.
 
 A gap is widened by the most that those errors can move it (midpoint-radius arithmetic). So a step whose true
-values satisfy the monitor is accepted, whatever its readings within the errors. Every evaluator, exact or
-vectorised or generated, works from this one form.
+values satisfy the monitor meets every condition, whatever its readings within the errors. That is necessary
+but not enough, and `tolerance` asks the rest. Every evaluator, exact or vectorised or generated, works from
+this one form.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from encoders.hybrid.logic.formulas import both, compare, conjuncts, either, gap, gap_relation, guarded
-from encoders.hybrid.logic.syntax import ZERO, And, Compare, Formula, Name, Number, Term, post
+from encoders.hybrid.logic.syntax import ZERO, And, Compare, Formula, Name, Number, Quantified, Term, post
 from encoders.hybrid.logic.terms import (
     add,
     apply,
@@ -28,6 +29,7 @@ Margin: TypeAlias = Fraction | float
 """Exact, or else infinite."""
 
 INFINITY = float("inf")
+_NEAR_MISS = Fraction(1, 20)
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,20 @@ class Group:
     def broken(self, values: Mapping[str, Fraction]) -> list[Compare]:
         """What a rejected step breaks, in the branch that it comes nearest to taking."""
         failed = [
-            ([part.source] if isinstance(part, Condition) else part.broken(values), verdict[1])
+            [part.source] if isinstance(part, Condition) else part.broken(values)
             for part in self.parts
-            if not (verdict := part.judged(values))[0]
+            if not part.judged(values)[0]
         ]
         if self.every:
-            return [source for sources, _ in failed for source in sources]
-        # An equation says which branch was meant, so breaking one is further off than missing a bound.
-        ranked = sorted(failed, key=lambda f: (sum(s.relation == "=" for s in f[0]), len(f[0]), -f[1]))
-        return ranked[0][0] if ranked else []
+            return [source for sources in failed for source in sources]
+
+        def distance(sources: list[Compare]) -> tuple[int, Fraction]:
+            """An equation that is missed by far says that another branch was meant."""
+            misses = [(source.relation == "=", _miss(source, values)) for source in sources]
+            far = sum(equation and miss > _NEAR_MISS for equation, miss in misses)
+            return far, sum((miss for _, miss in misses), Fraction(0))
+
+        return min(failed, key=distance, default=[])
 
     def formula(self) -> Formula:
         return (both if self.every else either)(*(part.formula() for part in self.parts))
@@ -97,10 +104,11 @@ def conditions_of(assumptions: Formula, monitor: Formula, errors: Mapping[str, F
     radii = {**errors, **{post(name): error for name, error in errors.items()}}
 
     def convert(formula: Formula, assumed: bool) -> Group | Condition:
+        assert not isinstance(formula, Quantified)
         if not isinstance(formula, Compare):
             return Group(isinstance(formula, And), tuple(convert(part, assumed) for part in formula.parts))
         distance, relation = gap(formula), gap_relation(formula)
-        slack = _radius(distance, radii)
+        slack = radius(distance, radii)
         if relation in ("=", "!="):
             distance = apply("abs", distance) if relation == "!=" else negative(apply("abs", distance))
         return Condition(
@@ -111,13 +119,22 @@ def conditions_of(assumptions: Formula, monitor: Formula, errors: Mapping[str, F
     return Group(True, tuple(convert(part, assumed) for part, assumed in parts))
 
 
-def _radius(term: Term, radii: Mapping[str, Fraction]) -> Term:
+def _miss(atom: Compare, values: Mapping[str, Fraction]) -> Fraction:
+    """How far apart its sides are, from 0 to 1, beside their size or that of a unit."""
+    try:
+        left, right = value_of(atom.left, values), value_of(atom.right, values)
+    except ZeroDivisionError:
+        return Fraction(1)
+    return abs(left - right) / max(abs(left) + abs(right), Fraction(1))
+
+
+def radius(term: Term, radii: Mapping[str, Fraction]) -> Term:
     """A bound on how far the term moves when each name moves by at most its radius."""
     if isinstance(term, Name):
         return Number(radii.get(term.name, Fraction(0)))
     if isinstance(term, Number):
         return ZERO
-    spreads = [_radius(argument, radii) for argument in term.arguments]
+    spreads = [radius(argument, radii) for argument in term.arguments]
     if all(spread == ZERO for spread in spreads):
         return ZERO
     sizes = [apply("abs", argument) for argument in term.arguments]
@@ -131,7 +148,7 @@ def _radius(term: Term, radii: Mapping[str, Fraction]) -> Term:
             return subtract(power(add(sizes[0], spreads[0]), exponent), power(sizes[0], exponent))
         case "*":
             return subtract(multiply(*map(add, sizes, spreads)), multiply(*sizes))
-        case "/":
+        case _:
             # Where the errors could make the divisor zero, this divides by zero and the comparison fails.
             least = sizes[1] if spreads[1] == ZERO else apply("max", subtract(sizes[1], spreads[1]), ZERO)
             return divide(add(spreads[0], multiply(apply("abs", term), spreads[1])), least)

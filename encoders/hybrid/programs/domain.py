@@ -11,12 +11,14 @@ from fractions import Fraction
 from math import comb
 
 from encoders.hybrid.logic.cases import split_cases
+from encoders.hybrid.logic.elimination import Elimination
 from encoders.hybrid.logic.formulas import (
     atoms,
     both,
     compare,
     either,
     gap_relation,
+    height,
     implies,
     names,
     negation,
@@ -24,7 +26,6 @@ from encoders.hybrid.logic.formulas import (
 )
 from encoders.hybrid.logic.polynomial import Polynomial, expand_gap, series, variable
 from encoders.hybrid.logic.syntax import TRUE, ZERO, And, Compare, Formula, Name, Or, Relation
-from encoders.hybrid.modelplex.elimination import Elimination
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,11 @@ def between(formula: Formula, time: str) -> Bracket:
     if isinstance(formula, And):
         parts = [between(part, time) for part in formula.parts]
         return Bracket(both(*(p.necessary for p in parts)), both(*(p.sufficient for p in parts)))
+    if height(formula):
+        return Bracket(TRUE, compare(Name(time), "="))
     if isinstance(formula, Or):
         return _disjunction(formula, time)
+    assert isinstance(formula, Compare)
     return _comparison(formula, time)
 
 

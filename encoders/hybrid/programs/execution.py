@@ -16,11 +16,14 @@ from encoders.hybrid.logic.formulas import (
     either,
     guarded,
     holds,
+    lenient,
     substitute,
 )
 from encoders.hybrid.logic.polynomial import compact
 from encoders.hybrid.logic.syntax import (
     FALSE,
+    TRUE,
+    And,
     Apply,
     Assign,
     Assume,
@@ -30,6 +33,7 @@ from encoders.hybrid.logic.syntax import (
     Loop,
     Name,
     Ode,
+    Or,
     Program,
     Term,
 )
@@ -89,20 +93,30 @@ def decisions_taken(
         if isinstance(decision, Decision):
             yield decision.kind, terms.value_of(decision.value, values)
         else:
-            yield from decisions_taken(
-                next((d for way, d in decision.ways if holds(way, values)), ()), values
-            )
+            taken = (inner for way, inner in decision.ways if _may_hold(way, values))
+            yield from decisions_taken(next(taken, ()), values)
+
+
+def _may_hold(formula: Formula, values: Mapping[str, Fraction]) -> bool:
+    if isinstance(formula, And | Or):
+        return (all if isinstance(formula, And) else any)(_may_hold(p, values) for p in formula.parts)
+    try:
+        return holds(formula, values)
+    except terms.Inexact:
+        return True
 
 
 class Execution(ABC):
     def __init__(self, *, width: int, guard: bool) -> None:
         """More than `width` paths are merged into one.
 
-        With `guard`, a run that divides by zero is no run. Without, it goes on with some value.
+        With `guard`, a run that divides by zero is no run. Without, a test that does so passes, and any other
+        division is left to `demand`.
         """
         self._width = width
         self._guard = guard
-        self._numbers = itertools.count(1)
+        self.symbols = 0
+        """How many fresh ones have been made."""
 
     @abstractmethod
     def evolve(self, ode: Ode, flow: Flow, domain: Formula, path: Path) -> Path:
@@ -127,18 +141,27 @@ class Execution(ABC):
         return [end for path in paths if FALSE not in (end := self._step(program, path)).facts[-1:]]
 
     def fresh(self, stem: str) -> Name:
-        return Name(f"{stem}#{next(self._numbers)}")
+        self.symbols += 1
+        return Name(f"{stem}#{self.symbols}")
 
     def condition(self, formula: Formula) -> Formula:
-        return guarded(formula) if self._guard else formula
+        return guarded(formula) if self._guard else lenient(formula)
+
+    def demand(self, path: Path, term: Term) -> Path:
+        """The path on which the term is evaluated. Called only if the term may have no value."""
+        return path.assuming(path.at_end(defined(term)))
+
+    def rates(self, ode: Ode, path: Path) -> tuple[Ode, Path]:
+        """The equations to follow, and the path on which they start."""
+        return ode, path
 
     def named(self, path: Path, variables: Sequence[str]) -> Path:
         """The same path, with a symbol for each of these variables whose value is a compound term."""
         symbols = {v: self.fresh(v) for v in variables if isinstance(path.store.get(v), Apply)}
         return path.assuming(*(compare(s, "=", path.store[v]) for v, s in symbols.items())).storing(symbols)
 
-    def merged(self, paths: list[Path]) -> list[Path]:
-        if len(paths) <= self._width:
+    def merged(self, paths: list[Path], width: int | None = None) -> list[Path]:
+        if len(paths) <= (width or self._width):
             return paths
         facts = _shared([path.facts for path in paths])
         decisions = _shared([path.decisions for path in paths])
@@ -158,19 +181,25 @@ class Execution(ABC):
         if isinstance(statement, Assume):
             return path.assuming(path.at_end(self.condition(statement.condition)))
         if isinstance(statement, Ode):
-            flow = solve(statement, path.store, self.fresh)
             domain = self.condition(statement.domain)
+            statement, path = self.rates(statement, path)
+            flow = solve(statement, path.store, self.fresh)
             if self._guard:
                 domain = both(defined(*(rate for _, rate in statement.rates)), domain)
             time = Name(flow.time)
             path = path.assuming(path.at_end(domain), compare(time, ">=")).deciding("duration", time)
-            return self.evolve(statement, flow, domain, path)
+            path = self.evolve(statement, flow, domain, path)
+            for _, rate in () if self._guard else statement.rates:
+                path = self._evaluating(path, rate)
+            return path
         if statement.value is None:
             symbol = self.fresh(statement.variable)
             return path.storing({statement.variable: symbol}).deciding("value", symbol)
-        if self._guard:
-            path = path.assuming(path.at_end(defined(statement.value)))
+        path = self._evaluating(path, statement.value)
         return path.storing({statement.variable: compact(terms.replace(statement.value, path.store))})
+
+    def _evaluating(self, path: Path, term: Term) -> Path:
+        return path if defined(term) == TRUE else self.demand(path, term)
 
 
 def _shared(sequences: Sequence[Sequence[object]]) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from encoders.hybrid.logic.formulas import both, conjuncts, names, substitute
-from encoders.hybrid.logic.polynomial import Polynomial, constant, expand, total, variable
-from encoders.hybrid.logic.syntax import FALSE, ZERO, Formula, Name, Ode, Term, old, primed
-from encoders.hybrid.logic.terms import add, replace
+from encoders.hybrid.logic.formulas import both, compare, conjuncts, names, substitute
+from encoders.hybrid.logic.polynomial import Opaque, Polynomial, constant, expand, total, variable
+from encoders.hybrid.logic.syntax import FALSE, ONE, ZERO, Formula, Name, Number, Ode, Term, old, primed
+from encoders.hybrid.logic.terms import PIECEWISE, add, apply, divide, multiply, names_in, power, replace
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,41 @@ class Flow:
         return [symbol for symbol in self.rates if symbol != self.time]
 
     def derivative(self, polynomial: Polynomial) -> Polynomial:
-        """The Lie derivative, of a polynomial in which no moving symbol is hidden."""
-        return total(polynomial.derivative(symbol) * rate for symbol, rate in self.rates.items())
+        """The Lie derivative, wherever `smooth` holds of the polynomial."""
+        inner = ((factor, self._rate(factor)) for factor in polynomial.hidden(self.rates))
+        return total(polynomial.derivative(symbol) * rate for symbol, rate in (*self.rates.items(), *inner))
+
+    def smooth(self, polynomial: Polynomial) -> Formula:
+        """Where each function in it, of anything that moves, has a derivative."""
+        conditions = []
+        for factor in polynomial.hidden(self.rates):
+            operator, (first, *rest) = factor.term.operator, factor.term.arguments
+            if operator in PIECEWISE or (operator == "pow" and not names_in(rest[0]).isdisjoint(self.rates)):
+                return FALSE
+            conditions += [self.smooth(expand(argument)) for argument in factor.term.arguments]
+            if operator in ("/", "pow"):
+                conditions.append(compare(rest[0], "!=") if operator == "/" else compare(first, ">"))
+        return both(*conditions)
+
+    def _rate(self, factor: Opaque) -> Polynomial:
+        """By the chain rule."""
+        first, last = factor.term.arguments[0], factor.term.arguments[-1]
+        match factor.term.operator:
+            case "/":
+                return -(variable(factor) ** 2) * self.derivative(expand(last))
+            case "pow" if isinstance(last, Number) and last.value.numerator == 1:
+                outer = expand(multiply(last, power(divide(ONE, factor.term), last.value.denominator - 1)))
+            case "pow":
+                outer = expand(divide(multiply(last, factor.term), first))
+            case "sin":
+                outer = expand(apply("cos", first))
+            case "cos":
+                outer = -expand(apply("sin", first))
+            case "exp":
+                outer = variable(factor)
+            case _:
+                return Polynomial()
+        return outer * self.derivative(expand(first))
 
     def initially(self, formula: Formula) -> Formula:
         return substitute(formula, self.origin)

@@ -1,7 +1,19 @@
 """All runs of a program with a given number of loop iterations, as one formula."""
 
-from encoders.hybrid.logic.formulas import compare, either, negation, substitute
-from encoders.hybrid.logic.syntax import ONE, ZERO, Formula, Loop, Name, Ode, Program, loops, written
+from encoders.hybrid.logic.formulas import compare, defined, either, negation, substitute
+from encoders.hybrid.logic.syntax import (
+    ONE,
+    TRUE,
+    ZERO,
+    Formula,
+    Loop,
+    Name,
+    Ode,
+    Program,
+    Term,
+    loops,
+    written,
+)
 from encoders.hybrid.programs.domain import between
 from encoders.hybrid.programs.execution import Execution, Path
 from encoders.hybrid.programs.flow import Flow
@@ -19,13 +31,19 @@ class Unrolling(Execution):
         self._depth = depth
         self._genuine = genuine
         self._at_most = at_most or len(loops(program)) > 1
+        self._undefined: list[Path] = []
         self.unsolved = False
         """Whether an ODE was met that has no polynomial solution."""
 
     def failures(self, init: Formula, safe: Formula) -> list[Path]:
-        """The runs from `init` that end outside `safe`."""
+        """The runs from `init` that end outside `safe`, and unless `genuine`, those that divide by zero."""
         ends = self.run(self._program, [Path().assuming(self.condition(init))])
-        return [end.assuming(end.at_end(self.condition(negation(safe)))) for end in ends]
+        return [*(end.assuming(end.at_end(self.condition(negation(safe)))) for end in ends), *self._undefined]
+
+    def demand(self, path: Path, term: Term) -> Path:
+        if not self._genuine and (condition := path.at_end(defined(term))) not in (TRUE, *path.facts):
+            self._undefined.append(path.assuming(negation(condition)))
+        return super().demand(path, term)
 
     def evolve(self, ode: Ode, flow: Flow, domain: Formula, path: Path) -> Path:
         self.unsolved |= bool(flow.unsolved)

@@ -22,13 +22,26 @@ from encoders.hybrid.logic.formulas import (
     either,
     gap_relation,
     implies,
+    joined,
     map_atoms,
     names,
     negation,
     substitute,
 )
 from encoders.hybrid.logic.polynomial import Polynomial, cleared, constant, expand_gap, series, variable
-from encoders.hybrid.logic.syntax import FALSE, ONE, TRUE, ZERO, Compare, Formula, Name, Or, Relation, Term
+from encoders.hybrid.logic.syntax import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Compare,
+    Formula,
+    Name,
+    Or,
+    Quantified,
+    Relation,
+    Term,
+)
 
 
 @dataclass(frozen=True)
@@ -82,6 +95,16 @@ class Elimination:
         self.lemmas: list[Lemma] = []
         self.provisos: list[Formula] = []
         """The result implies the formula that it came from, and is equivalent to it where these hold."""
+
+    def without_quantifiers(self, formula: Formula) -> Formula:
+        if isinstance(formula, Compare):
+            return formula
+        if not isinstance(formula, Quantified):
+            return joined(type(formula), map(self.without_quantifiers, formula.parts))
+        body = self.without_quantifiers(formula.body)
+        if formula.every:
+            return negation(self.exists([formula.variable], negation(body)))
+        return self.exists([formula.variable], body)
 
     def exists(self, symbols: Collection[str], formula: Formula) -> Formula:
         if isinstance(formula, Or):
