@@ -71,7 +71,8 @@ class Worker:
         self.outlook, self.steps = 1.0, 0
         """What the job last said with `Budget.outlook`, and how often it has reported progress."""
         self._paused = False
-        self._cpu_before: float | None = None
+        self._cpu_before = math.inf
+        """What the process had used when the job began."""
         self._finished: list[Any] = []
         self._outcome: Any = None
         self._started = self._worked = 0.0
@@ -96,7 +97,7 @@ class Worker:
         # A spawned worker lacks the user's script, so a simulator defined there must travel as code.
         job = (pickle if self._fork else import_module("cloudpickle")).dumps((function, item, seconds))
         self.busy, self.learnt, self._finished, self._megabytes = True, None, [], megabytes
-        self.outlook, self.steps, self._paused, self._cpu_before = 1.0, 0, False, None
+        self.outlook, self.steps, self._paused, self._cpu_before = 1.0, 0, False, math.inf
         self._started = time.monotonic()
         self._kill_at = self._started + seconds + _GRACE
         self._tell(job)
@@ -113,14 +114,11 @@ class Worker:
             self._tell(_PAUSE if paused else _RESUME)
 
     def cpu_seconds(self) -> float:
-        """Used by this job. Until this is first asked, it is taken to have had a processor to itself."""
+        """Used by this job so far."""
         import psutil
 
         with contextlib.suppress(psutil.Error):
-            used = sum(psutil.Process(self._process.pid).cpu_times()[:4], 0.0)
-            if self._cpu_before is None:
-                self._cpu_before = max(0.0, used - (time.monotonic() - self._started))
-            return float(used - self._cpu_before)
+            return max(0.0, float(sum(psutil.Process(self._process.pid).cpu_times()[:4])) - self._cpu_before)
         return 0.0
 
     def outcome(self) -> Any:
@@ -174,6 +172,8 @@ class Worker:
         if tag == "progress":
             self.steps += 1
             progress(value)
+        elif tag == "begun":
+            self._cpu_before = value
         elif tag == "outlook":
             self.outlook = value
         elif tag == "learnt":
@@ -344,6 +344,7 @@ def _work(pipe: Any, jobs: queue.SimpleQueue[bytes], cancelled: Callable[[], boo
 
     while True:
         job = jobs.get()
+        send("begun", sum(os.times()[:4]))
         try:
             function, item, seconds = pickle.loads(job)
             send("done", function(item, Budget(seconds, send, cancelled)))

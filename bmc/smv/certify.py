@@ -23,19 +23,15 @@ from encoders.transition.system import Term
 if TYPE_CHECKING:
     from bmc.smv.hyper.read import HyperModel
 
-_LEAST_SECONDS, _SHARE = 0.3, 0.2
-"""Unless certificates were asked for, a model's get so many seconds and that share of the other work."""
-
 
 def certify(model: "Model | HyperModel", options: SmvOptions, result: Result, budget: Budget) -> Replay:
     if not isinstance(model, Model) or not result.is_proof():
         return Replay(False, "only the proof of a model's own specification has a certificate")
     lowering, start = lowered(model), time.process_time()
-    if not lowering.planned:
+    if lowering.allowance is None:
         refuse_faults(model, (atom for spec in model.specs for atom in spec.atoms))
     elif options.certificate is None:
-        used = lowering.seconds_certifying
-        budget = budget.of_cpu(_LEAST_SECONDS + _SHARE * (start - used) - used)
+        budget = budget.of_cpu(lowering.allowance)
     found = Replay(False, f"the model has no specification {result.property} that it could prove")
     try:
         for question in _questions(model, result):

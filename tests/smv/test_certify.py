@@ -58,7 +58,7 @@ def test_an_invariant_of_the_start_alone_proves_no_other_formula():
 
 
 def test_a_large_reachable_set_leaves_the_proof_uncertified(monkeypatch):
-    monkeypatch.setattr("bmc.smv.single.check._MOST_GATES_ASKED_FOR", 2)
+    monkeypatch.setattr("bmc.smv.single.check._MOST_GATES", 2)
     result = proof(COUNTERS + "INVARSPEC x + 1 = y", "bdd")[2]
     assert result.is_proof() and not result.certificate
 

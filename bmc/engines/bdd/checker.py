@@ -20,7 +20,7 @@ _REACHABILITY, _FIXPOINTS, _CYCLES = "BDD reachability", "BDD fixpoints", "BDD f
 class Checker:
     """Cheap to make. Questions share their work, and one that raises `OutOfTime` keeps most of its own."""
 
-    def __init__(self, system: System, most_gates: int = 0) -> None:
+    def __init__(self, system: System, most_gates: Callable[[], float] = lambda: 0) -> None:
         """The proof of an invariant, `AG p` or `G p` comes with a certificate, if it has few enough gates."""
         self._system, self._most_gates = system, most_gates
 
@@ -84,7 +84,7 @@ class Checker:
         def certified(ask: Questions) -> Answer:
             ask.inductive = None
             if (answer := decide(ask)).is_proof and invariant is not None:
-                return replace(answer, certificate=ask.certificate(invariant, self._most_gates))
+                return replace(answer, certificate=ask.certificate(invariant, self._most_gates()))
             return answer
 
         if not is_finite(self._system):

@@ -191,7 +191,7 @@ class Questions:
         self.inductive = reach.excluding(bad)
         return True
 
-    def certificate(self, term: Term, most_gates: int) -> dict[str, Any] | None:
+    def certificate(self, term: Term, most_gates: float) -> dict[str, Any] | None:
         """For an invariant that was just proved, in the layout of `bmc.certificates.transition.induction`."""
         if self.inductive is None or self.inductive.node_count() > most_gates:
             return None

@@ -29,6 +29,7 @@ _GROWTH = 8
 """Of the work from one contest to the next. An order is tried for that part of the work so far."""
 _MARGIN = 1.5
 """By which an order must win, since the work done so far is lost."""
+_LEAST_OUTLOOK = 0.2
 _MOST_STEPS = 200
 
 
@@ -49,7 +50,14 @@ class Workshop:
     def ask(self, question: Callable[[Questions], T], terms: list[Term], budget: Budget) -> T | None:
         """`terms` are those that the question will build. None if the diagrams grow too large."""
 
+        begun, told = self._space.work if self._space else 0, 1
+
         def watch(space: Space) -> None:
+            nonlocal told
+            # The more work a question has taken, the likelier that another engine is the one for it.
+            if space.work - begun > told * _FIRST_CONTEST * _GROWTH:
+                told *= 4
+                budget.outlook(max(_LEAST_OUTLOOK, told**-0.5))
             due = max(self._contest_at, _NODES_A_TERM * space.terms_built)
             if space.work > due and self._holds_contest(space.work, terms, budget):
                 raise _StartAgain

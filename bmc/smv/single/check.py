@@ -1,6 +1,7 @@
 """The tasks of an SMV model: one for each specification, then `consistency` and `deadlock`."""
 
 import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
     from bmc.engines.smt.checker import Checker as SmtChecker
     from bmc.engines.unrolling import Methods
 
-_SAT_SHARE = 0.4
-"""Of the processor, for IC3 and for unrolling, beside the BDDs, which decide most models."""
-_MOST_GATES, _MOST_GATES_ASKED_FOR = 3_000, 1_000_000
-"""Of a reachable set that is to be rechecked, by default and under --certificate."""
+_SAT_SHARE = 0.2
+"""Of the processor, for IC3 and for unrolling, beside the BDDs, whose own share falls as they grow."""
+_CERTIFYING_SECONDS, _BDD_CERTIFYING_SHARE = 0.15, 0.1
+"""Rechecking a model's reachable sets gets so many CPU seconds, and that share of all other work."""
+_GATES_A_SECOND, _MOST_GATES = 10_000, 1_000_000
+"""A set is not offered for a recheck that it could hardly get through, or is too large to be saved."""
 _INDUCTION_PATIENCE, _BDD_PATIENCE = 1.0, 1.0
 """Seconds, one after the other, to try for a proof once the bound that the user gave has been searched."""
 _SHORTENING_SECONDS = 3.0
@@ -69,7 +72,6 @@ class _Engines:
     def __init__(self, model: Model, options: SmvOptions) -> None:
         self._model, self._options = model, options
         self._lowering = lowered(model)
-        self._lowering.planned = True
         self._racing = options.engine == "auto" and not model.infinite
         self._hurried = self._racing and options.bound is not None
         self._solvers: dict[Methods, SmtChecker] = {}
@@ -78,8 +80,16 @@ class _Engines:
     def _bdd(self) -> "BddChecker":
         from bmc.engines.bdd.checker import Checker
 
-        asked = self._options.certificate is not None
-        return Checker(self._lowering.whole, _MOST_GATES_ASKED_FOR if asked else _MOST_GATES)
+        return Checker(self._lowering.whole, self._most_gates)
+
+    def _most_gates(self) -> float:
+        seconds = self._allow_certifying(_BDD_CERTIFYING_SHARE)
+        return _GATES_A_SECOND * seconds if self._options.certificate is None else _MOST_GATES
+
+    def _allow_certifying(self, share: float) -> float:
+        used = self._lowering.seconds_certifying
+        self._lowering.allowance = _CERTIFYING_SECONDS + share * (time.process_time() - used) - used
+        return self._lowering.allowance
 
     def _smt(self, methods: "Methods") -> "SmtChecker":
         from bmc.engines.sat.abc import find_abc
@@ -116,7 +126,9 @@ class _Engines:
         wishes = {"witness": options.witness} if method == "ctl" else {}
 
         def solve(methods: "Methods", bound: int | None, budget: Budget, **more: Any) -> Result:
-            return report(getattr(self._smt(methods), method)(*question(), bound, budget, **wishes, **more))
+            answer = getattr(self._smt(methods), method)(*question(), bound, budget, **wishes, **more)
+            self._allow_certifying(1.0)  # Rechecking a k-induction is much the same work as finding it.
+            return report(answer)
 
         def bdd(budget: Budget) -> Result:
             result = report(getattr(self._bdd, method)(*question(), budget, **wishes))

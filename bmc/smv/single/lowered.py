@@ -11,9 +11,9 @@ class Lowered(Lowering):
     def __init__(self, model: Model) -> None:
         super().__init__(model.infinite)
         self._model = model
-        self.planned = False
-        """Whether its proofs are made in this process, and not read from a file."""
         self.seconds_certifying = 0.0
+        self.allowance: float | None = None
+        """CPU seconds for rechecking the proof just found. None where proofs come from a file."""
 
     @cached_property
     def whole(self) -> System:

@@ -73,7 +73,6 @@ class Reach:
         for search in (self._rings, self._saturation):
             if search.complete:
                 self.known = search.reached
-                budget.outlook(1 / _TRAILING)  # What is left to do is usually the lesser part.
         if self.known is not None and self._saturation.has_events and self._saturation.explains:
             self.machine.shortcut = self._saturation.leading_to
 
