@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
-from bmc.controller.language import frequency, initializers, loop, settings, stated
+from bmc.controller.language import frequency, initializers, loop, numbers, settings, stated
 from bmc.controller.language.choice import choose
 from bmc.controller.language.matlab import values
 from bmc.controller.language.matlab.folder import Folder
@@ -81,7 +81,7 @@ def _controller(workspace: Workspace, options: ControllerOptions) -> Controller:
         if frequency.is_wanted(workspace, options.properties)
         else FrequencySpec(),
         plant_bounds=plant_bounds(workspace, plant),
-        missing_format=settings.format_fault(workspace, design.arithmetic.signal, design.input_ranges),
+        missing_format=settings.format_fault(workspace, design),
         facts=tuple(facts),
         places=_places(workspace),
     )
@@ -113,7 +113,7 @@ def _workspace(
         "plant",
         "Ts",
     }
-    for name in overrides.keys() - known:
+    for name in {name for name in overrides if not name.startswith("formats.")} - known:
         raise InputError(
             f"--set {name}: there is no such setting or variable{suggest(name, known)}", source.name
         )
@@ -168,6 +168,7 @@ def _design(workspace: Workspace, names: Names, options: ControllerOptions, fact
         gain,
         plant,
     )
+    design = numbers.with_number_formats(workspace, design, facts)
     if "preset" in workspace:
         return _with_preset(workspace, design, facts)
     if "post_shift" in workspace:
@@ -194,7 +195,8 @@ def _with_preset(workspace: Workspace, design: Design, facts: list[str]) -> Desi
         raise workspace.error(fault.setting if fault.setting in workspace else "preset", str(fault)) from None
     # A preset from --set replaces the file's arithmetic. Anything else beside a preset would be ignored.
     variables = workspace.variables
-    for name in settings.ARITHMETIC:
+    own = ("number_type", "formats", "coefficient_bits", "error_feedback") * (not workspace.first_release)
+    for name in (*settings.ARITHMETIC, *own, *(name for name in variables if name.startswith("formats."))):
         if name in variables and (variables[name].overridden or not variables["preset"].overridden):
             raise workspace.error(name, f"{name} cannot be set: preset {preset} fixes the arithmetic")
     facts.append(f"preset {preset} with post_shift = {chosen.arithmetic.coefficient.int_bits - 1}")

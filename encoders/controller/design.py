@@ -8,6 +8,8 @@ from typing import TypeAlias
 from encoders.controller.formats import Arithmetic
 
 MAX_STATES = 128
+MAX_TAPS = 4096
+"""Of a filter with no poles, in a direct form and outside any loop."""
 MAX_CHANNELS = 32
 """Inputs, and outputs."""
 
@@ -97,6 +99,15 @@ class Realization(StrEnum):
 
 
 @dataclass(frozen=True)
+class Converter:
+    """An ADC. It saturates at the ends of its range."""
+
+    bits: int
+    full_scale: tuple[Fraction, Fraction] | None = None
+    """From -high or 0, to high. By default that of the reading's format, or of an open loop's inputs."""
+
+
+@dataclass(frozen=True)
 class Design:
     system: System
     """The controller; or, with `gain`, the plant."""
@@ -111,3 +122,7 @@ class Design:
     """K, if the loop u = r - K x is closed around `system`, which is then a `StateSpace`."""
     plant: System | None = None
     """Closes a unity negative feedback loop. Not together with `gain`."""
+    adc: Converter | None = None
+    """What reads the plant; or in an open loop, the inputs."""
+    decimation: int = 1
+    """Of so many outputs of an open loop, only the last is kept."""

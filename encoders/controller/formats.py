@@ -4,6 +4,7 @@ A *word* is the integer that a format holds. The operations on words use only op
 and numpy's arrays share, so one definition serves the simulator, the searches and the formulas.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 from enum import StrEnum
@@ -139,7 +140,7 @@ class Format:
 
     def int_bits_for(self, low: int, high: int) -> int:
         """The fewest integer bits that hold these words, with this many fractional bits."""
-        return max(1, signed_bits(low, high) - self.frac_bits)
+        return max(min(1, self.int_bits), signed_bits(low, high) - self.frac_bits)
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,11 @@ class Float:
     @cached_property
     def least(self) -> int:
         return -self.most
+
+    @property
+    def decimal_digits(self) -> int:
+        """Enough to tell any two values apart."""
+        return math.ceil(self.precision * math.log10(2)) + 1
 
     def _spacing(self, value: Value) -> int:
         """The exponent of the unit in the last place."""
@@ -294,11 +300,30 @@ class Arithmetic:
     """By default, `overflow`."""
     wires: bool = True
     """Whether coefficients of exactly 1 and -1 need no multiplier, and so always fit."""
+    floating: Float | None = None
+    """If set, the type of every coefficient, and of every signal that has no format of its own."""
+    fused: bool = False
+    formats: tuple[tuple[str, Format], ...] = ()
+    """The signals that have a format of their own, by name."""
+    coefficient_bits: int | None = None
+    """If set, every coefficient has a word of this length, with the binary point that suits it best."""
+    error_feedback: tuple[int, ...] = ()
+    """The weights with which the bits that a filter's recursive sum dropped are added to its next sums."""
 
-    def settings(self, with_coefficients: bool) -> dict[str, int]:
+    def coefficient_type(self, ideal: Fraction) -> Format | Float:
+        if self.floating or not self.coefficient_bits:
+            return self.floating or self.coefficient
+        int_bits = abs(ideal.numerator).bit_length() - ideal.denominator.bit_length()
+        layouts = (Format(bits, self.coefficient_bits - bits) for bits in itertools.count(int_bits))
+        return next(each for each in layouts if each.holds(each.nearest(ideal), each.nearest(ideal)))
+
+    def settings(self, with_coefficients: bool) -> dict[str, int | str]:
         """The word lengths, as a file sets them."""
-        bits = {"int_bits": self.signal.int_bits, "frac_bits": self.signal.frac_bits}
-        if with_coefficients:
+        bits: dict[str, int | str] = {"int_bits": self.signal.int_bits, "frac_bits": self.signal.frac_bits}
+        bits |= {f"formats.{name}": f"[{own.int_bits} {own.frac_bits}]" for name, own in self.formats}
+        if self.coefficient_bits:
+            bits["coefficient_bits"] = self.coefficient_bits
+        elif with_coefficients:
             bits["coefficient_int_bits"] = self.coefficient.int_bits
             bits["coefficient_frac_bits"] = self.coefficient.frac_bits
         register = {

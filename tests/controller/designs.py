@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 from fractions import Fraction
 
 from bmc.controller.check import decide
@@ -12,6 +13,7 @@ from bmc.controller.replay import replay
 from bmc.engines.budget import Budget
 from encoders.controller.design import Cascade, Design, Realization, StateSpace, TransferFunction
 from encoders.controller.formats import Accumulator, Arithmetic, Format, Overflow, Rounding
+from encoders.controller.realize import realize
 from encoders.controller.simulate import IdealSystem, run, step
 
 
@@ -75,6 +77,15 @@ def random_design(seed, frac_bits=2, loops=True):
     return Design(system, arithmetic, ranges, form, Fraction(rng.choice([1, 0.5, 0.75])), plant=plant)
 
 
+def with_formats(seed, frac_bits=2, loops=True):
+    """A random design in which most signals have a format of their own."""
+    rng, design = random.Random(seed), random_design(seed, frac_bits, loops)
+    names = [node.name.removesuffix("'") for node in realize(design).fixed_nodes if rng.random() < 0.7]
+    formats = tuple((name, Format(rng.randint(0, 4), frac_bits + rng.randint(-1, 2))) for name in names)
+    bits = rng.choice([None, frac_bits + 2])
+    return replace(design, arithmetic=replace(design.arithmetic, formats=formats, coefficient_bits=bits))
+
+
 def every_stimulus(datapath, samples):
     words = itertools.product(*(range(entry.least, entry.most + 1) for entry in datapath.inputs))
     return itertools.product(list(words), repeat=samples)
@@ -84,7 +95,7 @@ def errors(datapath, stimulus, ideal=None):
     """In steps, for every sample and output."""
     pairs = zip(run(datapath, stimulus), (ideal or IdealSystem(datapath)).run(stimulus), strict=True)
     return [
-        abs(rational(sample.values[name]) - rational(y))
+        abs(rational(sample.values[name]) * datapath.types[name].step / datapath.unit - rational(y))
         for sample, outputs in pairs
         for name, y in zip(datapath.outputs, outputs, strict=True)
     ]
@@ -97,7 +108,7 @@ def rational(value):
 def largest_error(datapath, samples):
     ideal = IdealSystem(datapath)
     worst = max(max(errors(datapath, stimulus, ideal)) for stimulus in every_stimulus(datapath, samples))
-    return worst * datapath.arithmetic.signal.step
+    return worst * datapath.unit
 
 
 def can_overflow(datapath, samples):

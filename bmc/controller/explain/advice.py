@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -20,10 +20,13 @@ from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError
 from bmc.phrases import counted, listed
 from bmc.result import Result
-from encoders.controller.formats import MAX_WORD_BITS, Accumulator, Arithmetic, Format
+from encoders.controller.design import Realization
+from encoders.controller.formats import FLOAT64, MAX_WORD_BITS, Accumulator, Arithmetic, Format
 from encoders.controller.linear import is_stable
 from encoders.controller.realize import sections
 
+_INNER = (".sum", ".rounded", ".residue")
+"""The nodes of error feedback, whose formats follow from the others."""
 _BOUNDED = "This is only bounded:"
 
 
@@ -92,18 +95,26 @@ def against_overflow(problem: Problem, name: str, budget: Budget) -> Iterator[st
     if not horizon.unbounded and not is_stable(problem.datapath):
         cure = "stabilize the loop" if problem.datapath.has_plant else "check it in its loop, with a `plant`"
         yield f"No word is long enough for all time, since {_why_unsettled(problem)}: {cure}."
-    peaks = horizon.bounds(problem).envelope.peaks.max(axis=1)
-    if not np.isfinite(peaks).all():
+    peaks, types = horizon.bounds(problem).envelope.peaks.max(axis=1), problem.datapath.types
+    if not np.isfinite(peaks).all() or not isinstance(types[name], Format):
         return
-    totals = zip(problem.analysis.probes, peaks.tolist(), strict=True)
-    yield from _between_sections(problem, name, {p.node.name: peak for p, peak in totals if p.is_total})
-    largest = math.ceil(float(peaks.max()) * 1.0001) + 2
-    first = arithmetic.signal.int_bits_for(-largest, largest)
-    for wider in (_widened(arithmetic, int_bits) for int_bits in (first, first + 1)):
-        if arithmetic.wires and horizon.cannot_overflow(arithmetic=wider):
+    sizes: dict[str, float] = {}
+    for probe, peak in zip(problem.analysis.probes, peaks.tolist(), strict=True):
+        sizes[probe.node.name] = max(peak, sizes.get(probe.node.name, 0))
+    yield from _between_sections(problem, name, sizes)
+    words = {
+        each: (t, math.ceil(size * 1.0001) + 2)
+        for each, size in sizes.items()
+        if isinstance(t := types[each], Format)
+    }
+    needed = {
+        each.removesuffix("'"): layout.int_bits_for(-size, size) for each, (layout, size) in words.items()
+    }
+    for wider in (_widened(arithmetic, needed, more) for more in (0, 1)):
+        if arithmetic.wires and wider != arithmetic and horizon.cannot_overflow(arithmetic=wider):
             yield f"With {_changes(arithmetic, wider)}, nothing overflows {horizon}."
             break
-    share = Fraction(down(Fraction(arithmetic.signal.most * 98, largest * 100), 2))
+    share = Fraction(down(min(Fraction(layout.most * 98, size * 100) for layout, size in words.values()), 2))
     ranges = tuple((low * share, high * share) for low, high in problem.model.design.input_ranges)
     if Fraction(1, 1000) < share < 1 and horizon.cannot_overflow(input_ranges=ranges):
         yield f"With the inputs scaled by {down(share)}, nothing overflows {horizon}."
@@ -111,6 +122,8 @@ def against_overflow(problem: Problem, name: str, budget: Budget) -> Iterator[st
 
 def _between_sections(problem: Problem, name: str, peaks: dict[str, float]) -> Iterator[str]:
     room, output = problem.datapath.arithmetic.signal.most, problem.datapath.outputs[0]
+    if problem.datapath.arithmetic.formats:
+        return
     if not (name.startswith("section") and peaks.get(output, math.inf) <= room < peaks[name]):
         return
     yield f"{output} would fit, but inside the cascade {name} can reach {_size(problem, peaks[name])}."
@@ -136,18 +149,21 @@ def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -
     response, row = analysis.responses.error, datapath.outputs.index(run.worst.output)
     coefficients, roundings = (
         max(0.0, float(Envelope(response, boxes, samples).peaks[row].max()))
-        for boxes in (analysis.input_boxes, analysis.rounding_boxes)
+        for boxes in (analysis.input_boxes, analysis.typical_boxes)
     )
     if not (limit and 0 < coefficients + roundings < math.inf):
         return
     yield (
         f"Quantized coefficients account for up to {_size(problem, coefficients)},"
-        f" and rounded values for up to {_size(problem, roundings)}."
+        f" and rounded values for {'about' if arithmetic.floating else 'up to'} {_size(problem, roundings)}."
     )
     if run.first_fault:
         yield f"{run.first_fault[1]} also overflows, at sample {run.first_fault[0]}."
     if lost := vanished(datapath):
         yield f"These round to zero: {listed([constant.name for constant in lost])}."
+    if arithmetic.floating:
+        yield from _in_floats(problem, limit, _Horizon(problem, response.tail is not None, budget))
+        return
     if not arithmetic.wires:
         yield "A preset's words are fixed: try a longer one. `bmc tune` finds how many bits are needed."
         return
@@ -160,6 +176,24 @@ def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -
     wide = replace(arithmetic, accumulator=Accumulator.WIDE)
     if wide != arithmetic and coefficients < steps and horizon.meets(limit, arithmetic=wide):
         yield f"With accumulator = 'wide', the limit is met {horizon}."
+
+
+def _in_floats(problem: Problem, limit: Fraction, horizon: "_Horizon") -> Iterator[str]:
+    """The cheapest cures first. The delta forms keep the digits that poles near z = 1 lose."""
+    design, arithmetic = problem.model.design, problem.datapath.arithmetic
+    if not arithmetic.fused and horizon.meets(limit, arithmetic=replace(arithmetic, fused=True)):
+        yield f"With fused = true, the limit is met {horizon}."
+    filters = sections(design)
+    may_split = len(filters) == 1 and len(filters[0].den) > 3
+    names = ["CDFI", "CDFII", "CDDFII", "CTDDFII"] if may_split else ["DFII", "TDFII", "DDFII", "TDDFII"]
+    for form in map(Realization, names if filters else ()):
+        if horizon.meets(limit, realization=form):
+            yield f"With --realization {form}, the limit is met {horizon}."
+            break
+    if arithmetic.floating != FLOAT64 and horizon.meets(
+        limit, arithmetic=replace(arithmetic, floating=FLOAT64)
+    ):
+        yield f"With number_type = 'float64', the limit is met {horizon}."
 
 
 class _Horizon:
@@ -187,7 +221,8 @@ class _Horizon:
     def _variant(self, changes: dict[str, Any]) -> Problem | None:
         self._budget.check()
         arithmetic = changes.get("arithmetic", self._problem.datapath.arithmetic)
-        if max(arithmetic.signal.bits, arithmetic.coefficient.bits) > MAX_WORD_BITS:
+        layouts = (arithmetic.signal, arithmetic.coefficient, *dict(arithmetic.formats).values())
+        if max(arithmetic.coefficient_bits or 0, *(layout.bits for layout in layouts)) > MAX_WORD_BITS:
             return None
         try:
             return self._problem.varied(**changes)
@@ -205,14 +240,24 @@ def _changes(old: Arithmetic, new: Arithmetic) -> str:
     return " and ".join(f"{name} = {value}" for name, value in after.items() if before.get(name) != value)
 
 
-def _widened(arithmetic: Arithmetic, int_bits: int) -> Arithmetic:
-    signal = Format(max(int_bits, arithmetic.signal.int_bits), arithmetic.signal.frac_bits)
-    register = arithmetic.accumulator_int_bits
+def _widened(arithmetic: Arithmetic, needed: Mapping[str, int], more: int) -> Arithmetic:
+    """With the integer bits that each signal needs, and `more`."""
+    own, register = dict(arithmetic.formats), arithmetic.accumulator_int_bits
+
+    def widened(layout: Format, names: Iterable[str]) -> Format:
+        return Format(
+            max([layout.int_bits, *(needed[n] + more for n in names if n in needed)]), layout.frac_bits
+        )
+
+    signal = widened(
+        arithmetic.signal, (name for name in needed if name not in own and not name.endswith(_INNER))
+    )
     return replace(
         arithmetic,
         signal=signal,
         coefficient=signal if arithmetic.coefficient == arithmetic.signal else arithmetic.coefficient,
-        accumulator_int_bits=register and max(register, int_bits),
+        accumulator_int_bits=register and max(register, max(needed.values()) + more),
+        formats=tuple((name, widened(layout, [name])) for name, layout in own.items()),
     )
 
 
@@ -226,5 +271,7 @@ def _finer(arithmetic: Arithmetic, more: int) -> Arithmetic:
         arithmetic,
         signal=Format(signal.int_bits, signal.frac_bits + more),
         coefficient=Format(coefficient.int_bits, coefficient.frac_bits + more),
+        formats=tuple((name, Format(t.int_bits, t.frac_bits + more)) for name, t in arithmetic.formats),
+        coefficient_bits=arithmetic.coefficient_bits and arithmetic.coefficient_bits + more,
         accumulator_frac_bits=None if register is None else register + more,
     )

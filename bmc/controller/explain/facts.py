@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bmc.controller.explain.numbers import brief, exact
 from bmc.controller.explain.runs import references
@@ -11,8 +11,9 @@ from bmc.controller.properties.coefficients import frac_bits_to_keep, vanished
 from bmc.phrases import counted, listed
 from encoders.controller.datapath import Constant, Datapath
 from encoders.controller.design import Cascade, Design, Realization
-from encoders.controller.formats import Arithmetic, Format
+from encoders.controller.formats import Arithmetic, Float, Format
 from encoders.controller.realize import sections
+from encoders.controller.rewrite import cancelling_wraps
 
 _MOST_COEFFICIENTS = 120
 _WIDTH = 104
@@ -23,6 +24,8 @@ def facts(model: Controller, datapath: Datapath) -> list[str]:
         *model.facts,
         structure(model.design, datapath),
         *_arithmetic(datapath.arithmetic),
+        *_converter(model.design, datapath),
+        *_cancelling(datapath),
         _inputs(model.design, datapath),
         *_initial_state(datapath),
         *_coefficients(datapath),
@@ -55,11 +58,25 @@ def _format(layout: Format) -> str:
 
 
 def _arithmetic(arithmetic: Arithmetic) -> Iterator[str]:
-    if arithmetic.coefficient == arithmetic.signal:
+    if arithmetic.floating:
+        sums = "each multiply-add rounds once" if arithmetic.fused else "each product and each sum rounds"
+        yield f"{arithmetic.floating} with subnormals: {sums}, to nearest even, left to right"
+    elif arithmetic.coefficient_bits:
+        yield f"signals {_format(arithmetic.signal)}"
+        yield f"coefficients of {arithmetic.coefficient_bits} bits, each with its own binary point"
+    elif arithmetic.coefficient == arithmetic.signal:
         yield f"format {_format(arithmetic.signal)}"
     else:
         yield f"signals {_format(arithmetic.signal)}"
         yield f"coefficients {_format(arithmetic.coefficient)}"
+    if arithmetic.formats:
+        yield from _wrapped(
+            "own formats: ", [f"{name} {layout}" for name, layout in arithmetic.formats], ", "
+        )
+    elif arithmetic.floating:
+        return
+    if arithmetic.error_feedback:
+        yield f"error feedback with weights [{' '.join(map(str, arithmetic.error_feedback))}]"
     accumulator = f"accumulator {arithmetic.accumulator}"
     if arithmetic.register is not None:
         accumulator += f" ({arithmetic.register}, {arithmetic.register_overflow})"
@@ -68,10 +85,33 @@ def _arithmetic(arithmetic: Arithmetic) -> Iterator[str]:
     yield f"rounding {arithmetic.rounding}, overflow {arithmetic.overflow}, {accumulator}"
 
 
+def _converter(design: Design, datapath: Datapath) -> Iterator[str]:
+    if design.adc is not None:
+        readings = [node.name for node in datapath.nodes if datapath.is_reading(node)]
+        layouts = {str(datapath.types[name]): None for name in readings or [e.name for e in datapath.inputs]}
+        scale = design.adc.full_scale
+        span = f" over [{brief(scale[0])}, {brief(scale[1])}]" if scale else ""
+        yield f"{design.adc.bits}-bit ADC{span}, whose word is {listed(list(layouts))}"
+    if design.decimation > 1:
+        yield f"one output in {design.decimation} is kept; the verdicts hold whichever that is"
+
+
+def _cancelling(datapath: Datapath) -> Iterator[str]:
+    if names := [name for name in cancelling_wraps(datapath) if name in datapath.sources]:
+        yield f"wraps at {listed(names)} cancel before they reach an output"
+
+
+def _wrapped(lead: str, entries: Iterable[str], gap: str) -> Iterator[str]:
+    """Lines that break only between entries."""
+    line = lead.replace(" ", "\0") + gap.join(entry.replace(" ", "\0") for entry in entries)
+    parts = textwrap.wrap(line, _WIDTH + 2, subsequent_indent="  ", break_on_hyphens=False)
+    return (part.replace("\0", " ") for part in parts)
+
+
 def _inputs(design: Design, datapath: Datapath) -> str:
-    step, texts = datapath.arithmetic.signal.step, []
+    texts = []
     for entry, (low, high) in zip(datapath.inputs, design.input_ranges, strict=True):
-        name = references(datapath).get(entry.name, entry.name)
+        name, step = references(datapath).get(entry.name, entry.name), entry.type.step
         text = f"{name} in [{brief(entry.least * step, 8)}, {brief(entry.most * step, 8)}]"
         is_cut = entry.least * step - low > step or high - entry.most * step > step
         texts.append(text + f" (all of [{brief(low)}, {brief(high)}] that the format holds)" * is_cut)
@@ -84,21 +124,23 @@ def _initial_state(datapath: Datapath) -> Iterator[str]:
 
 
 def _coefficients(datapath: Datapath) -> Iterator[str]:
-    coefficients, layout = list(datapath.coefficients()), datapath.arithmetic.coefficient
+    coefficients, arithmetic = list(datapath.coefficients()), datapath.arithmetic
     if len(coefficients) > _MOST_COEFFICIENTS:
         worst = max(coefficients, key=lambda c: abs(c.value - c.ideal))
         yield (
-            f"{len(coefficients)} quantized coefficients; the most changed is {_entry(worst, layout)},"
+            f"{len(coefficients)} quantized coefficients; the most changed is {_entry(worst, arithmetic)},"
             f" from {brief(worst.ideal, 12)}"
         )
     elif coefficients:
-        yield "quantized coefficients, with their words:"
+        yield (
+            f"coefficients in {arithmetic.floating}:"
+            if arithmetic.floating
+            else "quantized coefficients, with their words:"
+        )
         ordered = sorted(coefficients, key=lambda c: _group(c) if "(" in c.name else "")
         for _, group in itertools.groupby(ordered, _group):
             numerator_first = sorted(group, key=lambda c: c.name.startswith("-"))
-            line = "  ".join(_entry(c, layout).replace(" ", "\0") for c in numerator_first)
-            for part in textwrap.wrap(line, _WIDTH, break_on_hyphens=False):
-                yield "  " + part.replace("\0", " ")
+            yield from _wrapped("  ", (_entry(c, arithmetic) for c in numerator_first), "  ")
     if lost := vanished(datapath):
         smallest = min(lost, key=lambda constant: abs(constant.ideal))
         yield (
@@ -117,8 +159,12 @@ def _group(coefficient: Constant) -> str:
     )
 
 
-def _entry(coefficient: Constant, layout: Format) -> str:
+def _entry(coefficient: Constant, arithmetic: Arithmetic) -> str:
+    layout = arithmetic.coefficient_type(coefficient.ideal)
+    if isinstance(layout, Float):
+        return f"{coefficient.name} = {brief(coefficient.value, layout.decimal_digits)}"
     word = int(coefficient.value / layout.step)
-    return (
-        f"{coefficient.name} = {brief(coefficient.value, 7)} ({word if layout.holds(word, word) else 'wire'})"
+    shown = (
+        f"{word} in {layout}" if arithmetic.coefficient_bits else word if layout.holds(word, word) else "wire"
     )
+    return f"{coefficient.name} = {brief(coefficient.value, 7)} ({shown})"

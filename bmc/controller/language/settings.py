@@ -18,7 +18,10 @@ from bmc.controller.language.matlab.values import (
 )
 from bmc.controller.language.matlab.workspace import Workspace
 from bmc.errors import InputError, suggest
+from encoders.controller.design import Design
 from encoders.controller.formats import (
+    FLOAT32,
+    FLOAT64,
     MAX_ACCUMULATOR_BITS,
     MAX_WORD_BITS,
     Accumulator,
@@ -35,10 +38,24 @@ ARITHMETIC = (
     *("int_bits", "frac_bits", "rounding", "overflow", "accumulator", "accumulator_overflow"),
     *("coefficient_int_bits", "coefficient_frac_bits", "accumulator_int_bits", "accumulator_frac_bits"),
 )
-WORDS = ("rounding", "overflow", "accumulator", "accumulator_overflow", "realization", "preset")
+NUMBER_FORMATS = (
+    *("number_type", "fused", "formats", "coefficient_bits", "error_feedback"),
+    *("adc_bits", "adc_range", "decimation"),
+)
+FLOATS = {"fixed": None, "float32": FLOAT32, "float64": FLOAT64}
+WORDS = (
+    "number_type",
+    "rounding",
+    "overflow",
+    "accumulator",
+    "accumulator_overflow",
+    "realization",
+    "preset",
+)
 """Settings whose value is a word, which `--set` takes without quotes."""
 SETTINGS = (
     *ARITHMETIC,
+    *NUMBER_FORMATS,
     *("realization", "delta", "preset", "post_shift", "input_range", "x0", "K", "feedback_sign"),
     *("error_limit", "overshoot_limit", "ts", "tsr", "p", "plant_uncertainty", "plant_min", "plant_max"),
     *(*frequency.LIMITS, "band"),
@@ -95,12 +112,18 @@ def missing_format(workspace: Workspace) -> str | None:
     return next((name for name in ("int_bits", "frac_bits") if name not in workspace), None)
 
 
-def format_fault(workspace: Workspace, signal: Format, ranges: Ranges) -> InputError | None:
+def format_fault(workspace: Workspace, design: Design) -> InputError | None:
     """Why the file's format cannot be used. A range may end at 2^(I-1), just above the largest word."""
+    arithmetic, signal = design.arithmetic, design.arithmetic.signal
+    if arithmetic.floating:
+        return None
     if "preset" not in workspace and (name := missing_format(workspace)):
         how = f"set it in the file or with --set {name}=N, or let `bmc tune` find a format"
         return InputError(f"{name} is required: {how}", workspace.source.name)
-    reach = max(abs(end) for ends in ranges for end in ends)
+    ranges = [
+        ends for i, ends in enumerate(design.input_ranges, 1) if f"u{i}" not in dict(arithmetic.formats)
+    ]
+    reach = max((abs(end) for ends in ranges for end in ends), default=0)
     if reach <= 2 ** (signal.int_bits - 1) or workspace.first_release:
         return None
     needed = (math.ceil(reach) - 1).bit_length() + 1

@@ -16,6 +16,8 @@ ALIASES = {
 """DSVerifier's names."""
 _ORDINARY = ("delta", "x0", "K", "ts", "p", "band")
 """Settings whose names scripts also use for other things."""
+_LIKE_OTHER_NAMES = ("delta", "formats", "adc_bits", "adc_range", "decimation")
+"""A near miss, such as `dac_bits`, is no misspelling of these."""
 _SHORT = {"X0": "x0", "Tsr": "tsr", "TSR": "tsr", "Range": "input_range"}
 
 
@@ -73,7 +75,7 @@ def refuse_dropped(workspace: Workspace) -> None:
         near = [_SHORT[name]] if name in _SHORT and name not in usage.shown else []
         if len(name) > 5 and name.isidentifier():
             near = get_close_matches(name.lower().removesuffix("_mode"), SETTINGS, n=1, cutoff=0.83)
-        if near and near[0] not in variables and near[0] != "delta":
+        if near and near[0] not in variables and near[0] not in _LIKE_OTHER_NAMES:
             raise workspace.error(
                 name, f"{name} is not a setting, and nothing uses it; did you mean {near[0]}?"
             )

@@ -23,6 +23,7 @@ from bmc.controller.language.matlab.workspace import NO_POLES, Names, Workspace,
 from encoders.controller.design import (
     MAX_CHANNELS,
     MAX_STATES,
+    MAX_TAPS,
     Cascade,
     StateSpace,
     System,
@@ -51,8 +52,9 @@ def system_named(workspace: Workspace, names: Names) -> System:
         system = workspace.get(names[1], lambda value: _with_gains(sections, exact_vector(value)))
     else:
         system = workspace.get(names[0], _from_value)
-    if order_of(system) > MAX_STATES:
-        raise workspace.error(names[0], f"the order is {order_of(system)}; the limit is {MAX_STATES}")
+    is_fir = isinstance(system, TransferFunction) and not any(system.den[1:]) and names != ("plant",)
+    if order_of(system) > (most := MAX_TAPS if is_fir else MAX_STATES):
+        raise workspace.error(names[0], f"the order is {order_of(system)}; the limit is {most}")
     if max(channels_of(system)) > MAX_CHANNELS:
         raise workspace.error(names[0], f"the limit is {MAX_CHANNELS} inputs and {MAX_CHANNELS} outputs")
     return system

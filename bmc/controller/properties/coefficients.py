@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from bmc.controller.explain.numbers import brief, digits_to_part
 from bmc.phrases import listed
 from bmc.result import Result, Scope, Verdict
-from encoders.controller.datapath import Constant, Datapath
+from encoders.controller.datapath import Constant, Datapath, Sum
+from encoders.controller.formats import Format
 
 NAME = "coefficients"
 _KEPT_BITS = 7
@@ -46,8 +47,10 @@ def _misfits(datapath: Datapath) -> Iterator[_Fault]:
         misfits = sorted((c for c in constants if c.int_bits_needed), key=lambda c: -(c.int_bits_needed or 0))
         if not misfits:
             continue
-        layout = arithmetic.coefficient if are_coefficients else arithmetic.signal
-        setting = "int_bits" if layout == arithmetic.signal else "coefficient_int_bits"
+        owners = {id(delay.initial): delay.type for delay in datapath.delays}
+        layout = owners.get(id(misfits[0]), arithmetic.coefficient)
+        assert isinstance(layout, Format)
+        setting = "coefficient_int_bits" if are_coefficients and layout != arithmetic.signal else "int_bits"
         worst, needed, notes = misfits[0], misfits[0].int_bits_needed or 0, []
         if misfits[1:]:
             notes.append(f"These do not fit either: {listed([constant.name for constant in misfits[1:]])}.")
@@ -75,7 +78,7 @@ def _deafness(datapath: Datapath) -> Iterator[_Fault]:
     setting = "frac_bits" if arithmetic.coefficient == arithmetic.signal else "coefficient_frac_bits"
     yield _Fault(
         f"{listed([constant.name for constant in lost])} round{'s' * (len(lost) == 1)} to zero in"
-        f" {arithmetic.coefficient}, so {min(deaf)} ignores the input",
+        f" {arithmetic.coefficient_type(largest.ideal)}, so {min(deaf)} ignores the input",
         setting,
         needed,
         [
@@ -100,9 +103,13 @@ def _hearing(datapath: Datapath, passes: Callable[[Constant], bool]) -> set[str]
     for delay in datapath.delays:
         readers.setdefault(delay.source, []).append(delay.name)
     for node in datapath.nodes:
-        for term in node.terms:
-            if passes(term.coefficient):
-                readers.setdefault(term.operand, []).append(node.name)
+        passed = (
+            [t.operand for t in node.terms if passes(t.coefficient)]
+            if isinstance(node, Sum)
+            else node.operands
+        )
+        for name in passed:
+            readers.setdefault(name, []).append(node.name)
     reached: set[str] = set()
     waiting = [entry.name for entry in datapath.inputs]
     while waiting:

@@ -30,7 +30,7 @@ from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.phrases import listed
 from bmc.result import Result, Scope, Verdict
-from encoders.controller.formats import Exact
+from encoders.controller.formats import Exact, Float
 from encoders.controller.simulate import Stimulus
 
 __all__ = ["NAME", "check", "clear_samples", "guesses", "targets"]
@@ -224,6 +224,8 @@ def _fullest(problem: Problem, bounds: Bounds) -> str:
     if not shares:
         return "every value fits"
     _, name, size, end = max(shares, key=lambda entry: entry[0])
+    if isinstance(problem.datapath.types[name], Float):
+        return f"every value is finite: {name} is the largest, at most {up(size, 4)}"
     used = up(size, digits_to_part(size, end))
     return f"every value fits: {name} comes nearest, using at most {used} of {exact(end)}"
 

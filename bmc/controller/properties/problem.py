@@ -20,6 +20,7 @@ from bmc.errors import InternalError
 from bmc.phrases import counted
 from bmc.result import Result, Verdict
 from encoders.controller.certificate import Obligation
+from encoders.controller.formats import Format
 
 if TYPE_CHECKING:
     from encoders.controller.queries import Query
@@ -114,8 +115,10 @@ class Problem:
                 raise InternalError(f"the solver does not accept a bound over the reals: {reason}")
 
     def fits_a_solver(self, samples: int) -> bool:
-        products = sum(len(node.terms) for node in self.datapath.nodes) + len(self.datapath.inputs)
-        return products * samples * self.datapath.arithmetic.signal.bits**2 <= MAX_QUERY_SIZE
+        datapath = self.datapath
+        products = sum(len(node.operands) for node in datapath.nodes) + len(datapath.inputs)
+        bits = max((each.bits for each in datapath.types.values() if isinstance(each, Format)), default=0)
+        return products * samples * bits**2 <= MAX_QUERY_SIZE
 
 
 @dataclass(frozen=True)
@@ -136,7 +139,10 @@ class Portfolio:
         self._problem, self._build = problem, build
         self.open = list(keys)
         self._refused: set[tuple[int, type]] = set()
-        self.reason = "the exact formula is too large for a solver"
+        floats = problem.datapath.has_floats
+        self.reason = (
+            "floats have no exact formula here" if floats else "the exact formula is too large for a solver"
+        )
 
     def is_alive(self) -> bool:
         """Whether another round could settle anything."""

@@ -16,7 +16,7 @@ from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from encoders.controller.certificate import Ranges
 from encoders.controller.datapath import Datapath
-from encoders.controller.formats import Words
+from encoders.controller.formats import Exact, Format, Words
 from encoders.controller.simulate import State, Stimulus
 
 _BURST = 12
@@ -95,12 +95,13 @@ class CycleSearch:
                     break
 
     def _anywhere(self, count: int) -> list[Words]:
-        signal, scales = self._datapath.arithmetic.signal, self._scales(count)
-        state = []
+        scales, state = self._scales(count), []
         for delay in self._datapath.delays:
             shares = 0.5 + (self._random.random(count) - 0.5) * scales
-            words = self._lanes.between(signal.least, signal.most, shares)
-            state.append(words.astype(float) if delay.exact else words)
+            layout = self._datapath.arithmetic.signal if delay.exact else delay.type
+            ends = (layout.least, layout.most) if isinstance(layout, Format) else (-1, 1)
+            values = self._lanes.between(*ends, shares, layout)
+            state.append(values.astype(float) if delay.exact else values)
         return state
 
     def from_states(self, starts: Sequence[State], samples: int, budget: Budget) -> Iterator[Sighting]:
@@ -109,7 +110,7 @@ class CycleSearch:
 
     def _scales(self, count: int) -> Any:
         """A third at full size, and the rest of any size down to a step or two."""
-        bits = self._datapath.arithmetic.signal.bits
+        bits = max(each.bits for each in self._datapath.types.values() if not isinstance(each, Exact))
         return np.minimum(1, 2.0 ** -self._random.uniform(-bits / 2, min(bits, 52) - 1, count))
 
     def _settle(self, state: list[Words], samples: int, budget: Budget) -> list[tuple[int, Sighting]]:

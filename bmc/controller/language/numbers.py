@@ -1,0 +1,141 @@
+"""The settings that go beyond one fixed-point format: floats, a format for each signal, and converters."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from typing import TypeVar
+
+from bmc.controller.language.matlab.values import (
+    ScriptError,
+    Struct,
+    Value,
+    as_int,
+    exact_number,
+    exact_vector,
+)
+from bmc.controller.language.matlab.workspace import Workspace
+from bmc.controller.language.settings import FLOATS, one_of
+from encoders.controller.design import Converter, Design
+from encoders.controller.formats import MAX_WORD_BITS, Format
+
+T = TypeVar("T")
+
+MAX_BINARY_POINT = 200
+_MOST_FEEDBACK_TAPS = 8
+_MOST_DECIMATION = 4096
+
+
+def with_number_formats(workspace: Workspace, design: Design, facts: list[str]) -> Design:
+    if workspace.first_release:
+        return design
+
+    def stated(name: str, convert: Callable[[Value], T]) -> T | None:
+        if name in workspace.usage.read and name in workspace and not workspace.variables[name].overridden:
+            facts.append(
+                f"{name} is the script's own variable, as it computes with it; --set makes it a setting"
+            )
+            return None
+        return workspace.optional(name, convert)
+
+    arithmetic = design.arithmetic
+    floating = FLOATS[workspace.optional("number_type", one_of(FLOATS)) or "fixed"]
+    fused, bits = stated("fused", _truth) or False, stated("coefficient_bits", _width)
+    if fused and floating is None:
+        raise workspace.error("fused", "fused is for floats; in fixed point, use accumulator = 'wide'")
+    for name in ("coefficient_int_bits", "coefficient_frac_bits") if bits else ():
+        if (
+            name in workspace
+            and workspace.variables[name].overridden >= workspace.variables["coefficient_bits"].overridden
+        ):
+            raise workspace.error(
+                name, f"{name} cannot be set: coefficient_bits gives each its own binary point"
+            )
+    if floating is not None:
+        whole = Format(floating.bits, 0)
+        arithmetic = replace(arithmetic, signal=whole, coefficient=whole)
+    arithmetic = replace(
+        arithmetic,
+        floating=floating,
+        fused=fused,
+        formats=tuple(_formats(workspace).items()),
+        coefficient_bits=bits,
+        error_feedback=stated("error_feedback", _feedback) or (),
+    )
+    adc_bits, adc_range = stated("adc_bits", _width), stated("adc_range", _full_scale)
+    if adc_range and not adc_bits:
+        raise workspace.error("adc_range", "adc_range needs adc_bits")
+    return replace(
+        design,
+        arithmetic=arithmetic,
+        adc=Converter(adc_bits, adc_range) if adc_bits else None,
+        decimation=stated("decimation", _factor) or 1,
+    )
+
+
+def _formats(workspace: Workspace) -> Mapping[str, Format]:
+    """`formats.section1.w = [2 14]` in a script, or the same by `--set`."""
+    found: dict[str, Format] = {}
+    variable = workspace.variables.get("formats")
+    if variable and (isinstance(variable.value, Struct) or "formats" not in workspace.usage.read):
+        found |= workspace.get("formats", lambda value: dict(_fields("", value)))
+    for name in workspace.variables:
+        if name.startswith("formats."):
+            found[name.removeprefix("formats.")] = workspace.get(name, _format)
+    return found
+
+
+def _fields(name: str, value: Value) -> Iterator[tuple[str, Format]]:
+    if isinstance(value, Struct):
+        for key, field in value.fields.items():
+            yield from _fields(f"{name}.{key}" if name else key, field)
+    elif not name:
+        raise ScriptError("expected a field for each signal, such as formats.x1 = [2 14]")
+    else:
+        try:
+            yield name, _format(value)
+        except ScriptError as error:
+            raise ScriptError(f"{name}: {error}") from None
+
+
+def _format(value: Value) -> Format:
+    counts = exact_vector(value)
+    if len(counts) != 2 or any(count.denominator != 1 for count in counts):
+        raise ScriptError("expected [int_bits frac_bits], two whole numbers")
+    layout = Format(int(counts[0]), int(counts[1]))
+    if not 1 <= layout.bits <= MAX_WORD_BITS:
+        raise ScriptError(f"int_bits + frac_bits must be from 1 to {MAX_WORD_BITS}")
+    if abs(layout.frac_bits) > MAX_BINARY_POINT:
+        raise ScriptError(f"frac_bits must be from {-MAX_BINARY_POINT} to {MAX_BINARY_POINT}")
+    return layout
+
+
+def _truth(value: Value) -> bool:
+    if (number := exact_number(value)) not in (0, 1):
+        raise ScriptError("expected true or false")
+    return bool(number)
+
+
+def _width(value: Value) -> int:
+    if not 2 <= (bits := as_int(value)) <= MAX_WORD_BITS:
+        raise ScriptError(f"expected 2 to {MAX_WORD_BITS} bits")
+    return bits
+
+
+def _factor(value: Value) -> int:
+    if not 1 <= (factor := as_int(value)) <= _MOST_DECIMATION:
+        raise ScriptError(f"expected a whole number from 1 to {_MOST_DECIMATION}")
+    return factor
+
+
+def _feedback(value: Value) -> tuple[int, ...]:
+    weights = exact_vector(value)
+    if len(weights) > _MOST_FEEDBACK_TAPS or any(w.denominator != 1 or abs(w) > 255 for w in weights):
+        raise ScriptError(f"expected true, or up to {_MOST_FEEDBACK_TAPS} small whole numbers such as [2 -1]")
+    return tuple(map(int, weights)) if any(weights) else ()
+
+
+def _full_scale(value: Value) -> tuple[Fraction, Fraction]:
+    ends = exact_vector(value)
+    if len(ends) != 2 or ends[1] <= 0 or ends[0] not in (0, -ends[1]):
+        raise ScriptError("expected [-high high] or [0 high]")
+    return ends[0], ends[1]
