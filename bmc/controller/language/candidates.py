@@ -23,7 +23,7 @@ _INPUT_MATRICES = (
     *(("Phi", "Gamma"), ("phi", "gamma"), ("PHI", "GAMMA"), ("Phi", "Gam")),
 )
 _SAYS_DISCRETE = re.compile(
-    r"(?i:num|numerator|b|n|a)_?(?i:d|z|disc|discrete|dig|digital)(?:\d+|_\w+)?|\w+_[dz]"
+    r"(?i:num|numerator|b|n|a)_?(?i:d|z|disc|discrete|dig|digital)(?:\d+|_\w+)?|\w+_[dz]|(?i:phi)"
 )
 _PERIODS = ("Ts", "ts", "T", "dt", "h", "Tsamp", "fs", "Fs")
 
@@ -93,7 +93,7 @@ def says_discrete(workspace: Workspace, names: Names) -> bool:
     """Whether more than a likeness of names speaks for a discrete system."""
     if names in workspace.usage.filtered or are_sections(names[0], _value(workspace, names[0])):
         return True
-    return _SAYS_DISCRETE.fullmatch(names[0]) is not None or (len(names) == 4 and names[0].lower() == "phi")
+    return _SAYS_DISCRETE.fullmatch(names[0]) is not None
 
 
 def sections_named(workspace: Workspace, name: str) -> Names:
@@ -135,13 +135,16 @@ def state_spaces(workspace: Workspace) -> list[Names]:
             alike = [b for b in workspace.variables if getattr(_value(workspace, b), "shape", ()) == shape]
             inputs = [b for b in alike if b not in ("B", name) and feeds(workspace, ("B",), (b,))] or ["B"]
         if inputs and (a.height > 1 or from_a or _SAYS_DISCRETE.fullmatch(name)):
-            own = [name.replace("A", letter, 1) for letter in "CD"]
-            rest = [
-                x if x != name and x in workspace else letter for x, letter in zip(own, "CD", strict=True)
-            ]
-            if rest[0] in workspace:
-                found.append((name, inputs[0], rest[0], rest[1] if rest[1] in workspace else "0"))
+            outputs, direct = (_output_matrix(workspace, name, letter) for letter in "CD")
+            if outputs:
+                found.append((name, inputs[0], outputs, direct or "0"))
     return found
+
+
+def _output_matrix(workspace: Workspace, states: str, letter: str) -> str | None:
+    """The C or D that goes with this A. Tustin's method changes them too, and one book calls them H and J."""
+    own = [states.replace("A", letter, 1), "HJ"[letter == "D"] * states.lower().startswith("phi"), letter]
+    return next((name for name in own if name != states and name in workspace), None)
 
 
 def word_scale(workspace: Workspace, names: Names) -> int | None:
@@ -196,7 +199,9 @@ def _is_pair(workspace: Workspace, names: Names) -> bool:
     if names in workspace.usage.filtered and any(isinstance(part, Unknown) for part in parts):
         return not any(isinstance(part, Unknown) and part.deferred for part in parts)
     vectors = [part for part in parts if isinstance(part, Matrix) and min(part.shape) == 1]
-    return len(vectors) == len(parts) and max(len(part.data) for part in vectors) > 1
+    if len(vectors) != len(parts) or (len(vectors) == 2 and not vectors[1].data[0]):
+        return False
+    return max(len(part.data) for part in vectors) > 1
 
 
 def _is_sampled(workspace: Workspace, name: str, periods: set[Origin]) -> bool:

@@ -56,6 +56,7 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
     workspace = with_expressions(workspace, ["0"], "")  # A D that the script leaves out.
     groups = [group for group in _GROUPS if all(name in workspace for name in group)]
     if not workspace.first_release:
+        groups = [group for group in groups if not any(_is_system(workspace, name) for name in group)]
         groups = [
             candidates.sections_named(workspace, "sos") if group == ("sos",) else group for group in groups
         ]
@@ -79,7 +80,8 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
     others = [*(names for names in objects if names[0] not in parts), *sure, *likely]
     if named:
         others = [names for names in others if _is_rival(workspace, named[0], names, state_feedback)]
-    if not (found := _distinct(workspace, [*named, *others])):
+    returned = [names for names in (*named, *others) if names[0] in workspace.usage.returned]
+    if not (found := _distinct(workspace, returned or [*named, *others])):
         raise _nothing_to_check(workspace, groups)
     readings = [reading for names in found for reading in _readings(workspace, names, found)]
     is_guess = found[0] not in (*named, *objects, *sure) and not candidates.says_discrete(workspace, found[0])
@@ -95,6 +97,11 @@ def _is_discretized(workspace: Workspace) -> bool:
     return is_continuous(workspace.variables["controller"].value) and any(
         feeds(workspace, ("controller",), names) for names in candidates.objects(workspace)
     )
+
+
+def _is_system(workspace: Workspace, name: str) -> bool:
+    """Scripts also call their controller C."""
+    return isinstance(workspace.variables[name].value, System)
 
 
 def _usable(workspace: Workspace, found: Iterable[Names]) -> list[Names]:

@@ -71,6 +71,10 @@ def test_buttord_meets_the_stop_band_exactly(passed, stopped):
         ("impinvar([1 2], [1 3 9], 5)", signal.cont2discrete(([1, 2], [1, 3, 9]), 0.2, "impulse")[0][0, :2]),
         ("tfdata(c2d(tf(100, [1 0]), 0.01, 'matched'), 'v')", [0, np.expm1(1e-3) * 1e3]),
         ("tfdata(pid(5, 2.4, 'Ts', 0.1, 'IFormula', 'Trapezoidal'), 'v')", [5.12, -4.88]),
+        (
+            "tfdata(c2d(tf(1, [1 2]), 0.1, 'imp'), 'v')",
+            signal.cont2discrete((1, [1, 2]), 0.1, "impulse")[0][0],
+        ),
         ("polyder([0 0 1 2 3])", [2, 2]),
         ("logspace(0, pi, 2)", [1, np.pi]),
         ("[mod(0.3, 0.1), size(1:0.3/0.1, 2)]", [0, 2]),

@@ -78,6 +78,8 @@ def test_a_plant_is_not_picked_beside_a_controller_that_is_not_computed():
     ("text", "num", "den"),
     [
         ("[top, bottom] = c2dm(2, [1 0], 0.25, 'tustin');", [0.25, 0.25], [1, -1]),
+        ("function D = design\nG = tf(1, [1 0], 1); D = filt(2, 1);", [2], [1]),
+        ("C = 1; Phi = 0.5; Gamma = 1; H = 3; J = 1;", [1, 2.5], [1, -0.5]),
         ("numd = [1 2]; dend = [1 0.5];", [1, 2], [1, 0.5]),
         ("Ad = 0.5; Bd = 2; Cd = 1; Dd = 0;", [0, 2], [1, -0.5]),
         ("taps = [1 2 3]; y = filter(taps, 1, randn(1, 9));", [1, 2, 3], [1]),

@@ -94,7 +94,7 @@ round(1.005*100) | sign(0.1 + 0.2 - 0.3) | ceil(sum([0.1 0.2])*10) | ~(0.1*3 - 0
 v(fliplr(v > 0)) | v(reshape(v > 0, 3, 1)) | v(logical([1 1 0])) | v(true(1, 3)) | v(sort(v > 0)) | false(2)
 v(repmat(a > 0, 1, 3)) | v(+(v ~= 0)) | conv(1:5, v, 'same') | conv(c, [1 1], 'same') | conv(1:5, v, 'valid')
 size({1, 2; 3, 4; 5, 6}) | {1, 2; 3, 4}{2, 1} | {1, 2; 3, 4}{2} | [{1, 2; 3, 4}{:}] | size(M, 3)
-mod(-a, 0.7) | sort([1 NaN 0])(1:2) | bartlett(5) | firls(10, [0 .3 .4 1], [1 1 0 0])(:)
+mod(-a, 0.7) | sort([1 NaN 0])(1:2) | bartlett(5) | tukeywin(7, 0.4) | firls(10, [0 .3 .4 1], [1 1 0 0])(:)
 nnz(M) | isnan([1 NaN]) | isreal(1i) | impz(v, [2 1], 6)(:)
 """
 CASES = [case.replace("@", "\n") for line in EXPRESSIONS.strip().splitlines() for case in line.split(" | ")]

@@ -40,6 +40,8 @@ def read_mat(source: Source, at: int | None = None) -> dict[str, Value]:
     except InputError:
         raise
     except Exception as error:  # scipy meets a damaged file with whatever its internals raise.
+        if isinstance(error, TypeError) and source.data.startswith(b"MATLAB"):
+            raise InputError(f"seems to hold an object, such as a tf; {SAVE_ADVICE}", source.name) from None
         raise InputError(
             f"cannot be read as a .mat file ({error}); write it with save -v7", source.name
         ) from None

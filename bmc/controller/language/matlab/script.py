@@ -58,6 +58,7 @@ def evaluate_script(
         named = [name for name in main.parameters if name not in (syntax.IGNORED, "varargin")]
         script.usage.asked += [name for name in named if name not in overrides]
         script.usage.shown.update(named)
+        script.usage.returned = main.results
         given = [k for k, name in enumerate(main.parameters, 1) if name in overrides and not first_release]
         script.counts = max(given, default=0), 0
     script.run(main.body if main else parsed.body)

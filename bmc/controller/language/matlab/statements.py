@@ -57,7 +57,10 @@ class Interpreter(Evaluator):
         """What ended the block early, if anything did."""
         for place, statement in enumerate(block, 1):
             self.reads.clear()
-            self.charged("")
+            try:
+                self.charged("")
+            except ScriptError as error:
+                raise self.source.error(str(error), statement.at) from None
             match statement:
                 case Assign():
                     self.assign(statement)
@@ -142,7 +145,12 @@ class Interpreter(Evaluator):
         gives_system, origin = self.may_give_system(statement.value), Origin(tuple(set(self.reads)))
         for target in statement.targets:
             name = self._split(target)[0]
-            self.bind(name, replace(cause, system=gives_system or self.is_system(name.name)), origin)
+            old = self.variables.get(name.name)
+            # An earlier pass of a long loop has shown what kind of value this statement gives.
+            is_seen = cause.deferred and old is not None and old.at == name.at
+            is_taps = old is not None and getattr(old.value, "peak", None) is not None
+            system = (gives_system and not is_seen) or is_taps or self.is_system(name.name)
+            self.bind(name, replace(cause, system=system), origin)
         self._note_design(statement)
         self.names_read.update(syntax.names_in(statement.value))
 

@@ -58,6 +58,8 @@ class Usage:
     """The names that a `clear` of everything removed before anything read them, and where."""
     asked: list[str] = field(default_factory=list)
     """The names that a caller or the keyboard must supply."""
+    returned: Names = ()
+    """The results of a file that is a function."""
     continuous: set[Origin] = field(default_factory=set)
     """The assignments whose values were handed to a function as continuous-time data."""
     in_powers_of_z: dict[tuple[Origin, Origin], str] = field(default_factory=dict)

@@ -59,7 +59,7 @@ from bmc.controller.language.matlab.values import (
 from encoders.algebra.polynomials import substituted
 
 _NEAR_ORIGIN = 2.0**-26
-_METHODS = ("zoh", "foh", "tustin", "bilinear", "prewarp", "matched")
+_METHODS = ("zoh", "foh", "tustin", "bilinear", "prewarp", "matched", "impulse")
 
 
 def _c2d(first: Value, *more: Value, first_release: bool) -> Value | tuple[Value, ...]:
@@ -67,10 +67,10 @@ def _c2d(first: Value, *more: Value, first_release: bool) -> Value | tuple[Value
         b = as_matrix(more[0])
         held = _held(state_space(first, b, identity(first.height), scalar(0), ZERO), _positive(more[1]))
         return held.a, held.b
-    return _discretized(first, more, first_release)
+    return discretized(first, more, first_release)
 
 
-def _discretized(first: Value, more: Sequence[Value], first_release: bool) -> System:
+def discretized(first: Value, more: Sequence[Value], first_release: bool = False) -> System:
     if not 1 <= len(more) <= 3 or not isinstance(first, System):
         raise ScriptError("expected c2d(system, Ts) or c2d(system, Ts, method)")
     if first.ts:
@@ -81,9 +81,8 @@ def _discretized(first: Value, more: Sequence[Value], first_release: bool) -> Sy
     if method == "matched":
         result = _matched(as_transfer(first), ts, 0.1 if first_release else 1e-3)
         return result if isinstance(first, Transfer) else as_state_space(result)
-    if method not in ("zoh", "foh"):
-        raise ScriptError(f"the method {method[:40]!r} is not supported; use zoh, foh, tustin or matched")
-    hold = _held if method == "zoh" else _ramped
+    if not (hold := {"zoh": _held, "foh": _ramped, "impulse": _pulsed}.get(method)):
+        raise ScriptError(f"the method {method[:40]!r} is not supported; use one of {', '.join(_METHODS)}")
     if isinstance(first, StateSpace):
         return hold(first, ts)
     # With the period as the unit of time, the canonical form's entries are of like size.
@@ -95,11 +94,9 @@ def _c2dm(first: Value, second: Value, third: Value, *more: Value, first_release
     """The older spelling, on A, B, C, D or on a numerator and a denominator."""
     if len(more) >= 2 and isinstance(more[0], Matrix):
         a, b, c, d = map(as_matrix, (first, second, third, more[0]))
-        system = as_state_space(_discretized(state_space(a, b, c, d, ZERO), more[1:], first_release))
+        system = as_state_space(discretized(state_space(a, b, c, d, ZERO), more[1:], first_release))
         return system.a, system.b, system.c, system.d
-    function = _discretized(
-        transfer(as_vector(first), as_vector(second), ZERO), (third, *more), first_release
-    )
+    function = discretized(transfer(as_vector(first), as_vector(second), ZERO), (third, *more), first_release)
     return tuple(map(row, padded(as_transfer(function))))
 
 
@@ -152,6 +149,14 @@ def _ramped(system: StateSpace, ts: Real) -> StateSpace:
     a, step, ramp = _integrals(system, ts, 2)
     b = add(subtract(step, ramp), multiply(a, ramp))
     return StateSpace(a, b, system.c, add(system.d, multiply(system.c, ramp)), ts)
+
+
+def _pulsed(system: StateSpace, ts: Real) -> StateSpace:
+    """Its impulse response is the continuous one at the samples, times the period."""
+    if any(system.d.data) or not system.a.data:
+        raise ScriptError("there must be fewer zeros than poles")
+    a, b = expm(scaled(system.a, ts)), scaled(system.b, ts)
+    return StateSpace(a, multiply(a, b), system.c, multiply(system.c, b), ts)
 
 
 def tustin(system: System, ts: Real, frequency: Real = ZERO) -> System:

@@ -16,6 +16,7 @@ from bmc.controller.language.matlab.values import (
     Number,
     ScriptError,
     Stopped,
+    System,
     Value,
     as_int,
     as_matrix,
@@ -117,6 +118,12 @@ def _same_text(normal: Callable[[str], str]) -> Function:
     return function
 
 
+def _exp(x: Value) -> Matrix:
+    if isinstance(x, System):
+        raise ScriptError("dead time is not supported; multiply the discrete system by z^-N")
+    return as_matrix(x).map(_analytic("exp"))
+
+
 def _factorial(x: Number) -> Number:
     return Fraction(math.factorial(whole(x))) if real(x) <= 170 else math.inf
 
@@ -155,7 +162,6 @@ _CONSTANTS = {
     **dict.fromkeys(("NaN", "nan"), scalar(math.nan)),
 }
 _ANALYTIC = (
-    "exp",
     "sin",
     "cos",
     "tan",
@@ -206,6 +212,7 @@ _UNARY: dict[str, Unary] = {
 FUNCTIONS: dict[str, Function] = {
     **{name: _constant(value) for name, value in _CONSTANTS.items()},
     **{name: _each(function) for name, function in _UNARY.items()},
+    "exp": _exp,
     "round": _round,
     **{name: _test(getattr(cmath, name)) for name in ("isnan", "isinf", "isfinite")},
     "isreal": lambda x: truth(not any(isinstance(number, complex) for number in as_matrix(x).data)),

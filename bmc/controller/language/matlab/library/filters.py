@@ -9,12 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from bmc.controller.language.matlab.library.design import tustin
-from bmc.controller.language.matlab.library.linear import expm
+from bmc.controller.language.matlab.library.design import discretized, tustin
 from bmc.controller.language.matlab.library.models import from_zpk
 from bmc.controller.language.matlab.systems import (
     MAX_DENSE_ORDER,
-    as_state_space,
     as_transfer,
     padded,
     transfer,
@@ -187,7 +185,7 @@ def _least_order(name: str) -> Function:
 
         passed, stopped, analog = _bands(passband, stopband, words)
         order, _ = getattr(signal, name)(
-            passed, stopped, float(as_real(ripple)), float(as_real(loss)), analog
+            passed, stopped, *(abs(float(as_real(x))) for x in (ripple, loss)), analog
         )
         # MATLAB keeps the edges that it was given, whereas scipy may move them.
         return scalar(int(order)), stopband if name == "cheb2ord" else passband
@@ -251,16 +249,10 @@ def _bilinear(*arguments: Value, count: int) -> tuple[Value, ...]:
 
 
 def _impinvar(num: Value, den: Value, rate: Value = EMPTY) -> tuple[Value, ...]:
-    """The filter whose impulse response is the analog one's at the samples, times the period."""
-    period = ONE if rate == EMPTY else 1 / as_real(rate)
-    analog = transfer(as_vector(num), as_vector(den), ZERO)
-    if len(analog.num) >= len(analog.den):
-        raise ScriptError("there must be fewer zeros than poles")
-    # With the period as the unit of time, the canonical form's entries are of like size.
-    above, below = ([x * period**k for k, x in enumerate(p)] for p in padded(analog))
-    system = as_state_space(transfer(above, below, ZERO))
-    delayed, poles = padded(as_transfer(replace(system, a=expm(system.a), ts=ONE)))
-    return row(delayed[1:]), row(poles)
+    period = scalar(ONE if rate == EMPTY else 1 / as_real(rate))
+    system = discretized(transfer(as_vector(num), as_vector(den), ZERO), (period, "impulse"))
+    above, below = padded(as_transfer(system))
+    return row(above[:-1]), row(below)
 
 
 def _transformation(name: str) -> Function:

@@ -103,10 +103,13 @@ def _firls(order: Value, edges: Value, gains: Value, weights: Value = EMPTY) -> 
     return from_array(firls(taps, ends, wanted, weight=_floats(weights) or None, fs=2))
 
 
-def _chebyshev_window(np: Any, length: int, loss: float = 100) -> Any:
-    from scipy.signal.windows import chebwin
+def _from_scipy(name: str, default: float) -> Function:
+    def shape(np: Any, length: int, parameter: float = default) -> Any:
+        from scipy.signal import windows
 
-    return chebwin(length, loss)
+        return getattr(windows, name)(length, parameter)
+
+    return _window(shape)
 
 
 def _transitions(
@@ -194,5 +197,6 @@ FUNCTIONS: dict[str, Function] = {
     "triang": _window(lambda np, n: 1 - abs(2 * np.arange(n) - n + 1) / (n + n % 2)),
     **dict.fromkeys(("rectwin", "boxcar"), _window(lambda np, n: np.ones(n))),
     "kaiser": _kaiser,
-    "chebwin": _window(_chebyshev_window),
+    "chebwin": _from_scipy("chebwin", 100),
+    "tukeywin": _from_scipy("tukey", 0.5),
 }
