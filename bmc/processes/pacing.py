@@ -24,7 +24,10 @@ class Pacer:
         """
         self._shares = [max(1.0, share) if n == favourite else share for n, share in enumerate(shares)]
         self._accounts = [Account() for _ in shares]
-        self._starts = [0.0 if n in (0, favourite) else start_up / share for n, share in enumerate(shares)]
+        # Each waits for the cost of those before it too, and for half as much again to set up its engine.
+        self._starts = [
+            0.0 if n in (0, favourite) else (n + 0.5) * start_up / share for n, share in enumerate(shares)
+        ]
         self._alone_until = time.monotonic() + start_up
         self._steps = [0] * len(shares)
         self._last_step = [0.0] * len(shares)

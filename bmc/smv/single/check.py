@@ -29,7 +29,7 @@ _SAT_SHARE = 0.2
 """Of the processor, for IC3 and for unrolling, beside the BDDs, whose own share falls as they grow."""
 _CERTIFYING_SECONDS, _BDD_CERTIFYING_SHARE = 0.15, 0.1
 """Rechecking a model's reachable sets gets so many CPU seconds, and that share of all other work."""
-_GATES_A_SECOND, _MOST_GATES = 10_000, 1_000_000
+_GATES_A_SECOND, _MOST_GATES = 6_000, 1_000_000
 """A set is not offered for a recheck that it could hardly get through, or is too large to be saved."""
 _INDUCTION_PATIENCE, _BDD_PATIENCE = 1.0, 1.0
 """Seconds, one after the other, to try for a proof once the bound that the user gave has been searched."""

@@ -73,7 +73,8 @@ class Reach:
         for search in (self._rings, self._saturation):
             if search.complete:
                 self.known = search.reached
-        if self.known is not None and self._saturation.has_events and self._saturation.explains:
+        leads = self._saturation.complete or self._forward.share == _TRAILING
+        if self.known is not None and self._saturation.has_events and leads:
             self.machine.shortcut = self._saturation.leading_to
 
     def _deepen(self, budget: Budget) -> None:

@@ -152,7 +152,7 @@ class Saturation:
             return None
         self._events = {known: event for known, event in self._events.items() if not known < names}
         self._events[names] = _Event(relation, space.cube(names), space.cube((), names), same)
-        self._closed = {}
+        self._closed, self._saturated = {}, False
         return self._events[names]
 
     def _saturate(self, states: Bdd, within: Bdd, backward: bool, budget: Budget) -> Bdd:
