@@ -1,30 +1,62 @@
-"""Sampling: paths per CPU second beside Ymer, two cores against one, start-up, memory, and error rates."""
+"""The exact engine beside stormpy, sampling beside Ymer, rare events, and how often the statistics err."""
 
 import math
 import re
 import shutil
 import statistics
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
 from benchmarks.measure import CORPUS, bmc, measure, print_table, read_table
 from bmc.engines.budget import Budget
 from bmc.source import Inputs, Source
-from bmc.stochastic.check import sampler_from
+from bmc.stochastic.check import plan, sampler_from
 from bmc.stochastic.kernel.native import CompiledModel
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.read import read
-from bmc.stochastic.sampling import batches
+from bmc.stochastic.sampling import batches, findings
 from bmc.stochastic.sampling.decide import decide
 from bmc.stochastic.sampling.sampler import Sampler
 
 TMR = Path(__file__).parents[1] / "examples" / "tmr.sm"
+LINKS = TMR.with_name("links.sm")
 SECONDS_A_ROW = 0.3
+PATIENCE = 60
+
+CHAINS = (
+    ("ctmc/cluster.sm", "N=16", 'S=? [ "premium" ]'),
+    ("ctmc/cluster.sm", "N=16", 'R{"time_not_min"}=? [ C<=1000 ]'),
+    ("ctmc/embedded.sm", "MAX_COUNT=8", 'R{"up"}=? [ F "down" ]'),
+    ("ctmc/embedded.sm", "MAX_COUNT=8", 'P=? [ F<=86400 "down" ]'),
+    ("ctmc/fms.sm", "n=3", 'R{"productivity"}=? [ S ]'),
+    ("ctmc/tandem.sm", "c=63", 'R{"customers"}=? [ S ]'),
+    ("dtmc/brp.pm", "N=64,MAX=5", "P=? [ F s=5 ]"),
+    ("ctmc/cluster.sm", "N=180", 'S=? [ "premium" ]'),
+    ("ctmc/cluster.sm", "N=180", 'P=? [ F<=10 !"premium" ]'),
+    ("ctmc/fms.sm", "n=7", "P=? [ F<=1 P12>0 ]"),
+    ("ctmc/kanban.sm", "t=5", 'R{"throughput"}=? [ S ]'),
+    ("ctmc/mapk_cascade.sm", "N=6", 'R{"activated"}=? [ I=1 ]'),
+    ("ctmc/tandem.sm", "c=720", "R=? [ I=0.2 ]"),
+    ("dtmc/crowds.pm", "TotalRuns=5,CrowdSize=20", "P=? [ F observe0>1 ]"),
+    ("dtmc/nand.pm", "N=40,K=1", "P=? [ F s=4 & z/N<0.1 ]"),
+)
+
+STORM = """
+import sys, stormpy
+path, constants, text = sys.argv[1:]
+program = stormpy.parse_prism_program(path, prism_compatibility=True)
+program, asked = stormpy.instantiate_constants(program, constants, stormpy.parse_properties(text, program))
+model = stormpy.build_model(program, asked)
+value = stormpy.model_checking(model, asked[0], only_initial_states=True)[model.initial_states[0]]
+print(str(value).split()[0])
+"""
 
 # Unequal, so that a budget given to the wrong side shows.
 ALPHA, BETA, DELTA = 0.03, 0.1, 0.05
@@ -91,6 +123,77 @@ def error_rates() -> Iterator[list[object]]:
         yield [case.title, jobs, runs, share, f"alpha {ALPHA}" if case.is_true else f"beta {BETA}"]
 
 
+@dataclass(frozen=True)
+class Estimate:
+    title: str
+    property: str
+    relative_error: float | None = None
+    delta: float | None = None
+
+
+QUEUES = """ctmc module m a : [0..12]; b : [0..12]; broken : bool;
+[] a<12 -> 1 : (a'=a+1);
+[] a>0 & b<12 -> 3 : (a'=a-1) & (b'=b+1);
+[] b>0 -> 4 : (b'=b-1);
+[] a+b>=9 -> 0.1 : (broken'=true);
+endmodule
+rewards a>=3 : a; [] true : 0.01; endrewards"""
+ESTIMATES = (
+    Estimate("near a half", "P=? [ F<=3 a=2 ]", delta=0.02),
+    Estimate("stopped early", "P=? [ F<=3 a=4 ]", delta=0.02),
+    Estimate("a relative error", "P=? [ F<=3 a=4 ]", relative_error=0.3),
+    Estimate("a skewed reward", "R=? [ C<=2 ]", relative_error=0.3),
+    Estimate("splitting, within a time", "P=? [ F<=4 a=12 ]", relative_error=0.3),
+    Estimate("splitting, through a guard", "P=? [ F<=2 broken ]", relative_error=0.3),
+    Estimate("splitting, against the clock", "P=? [ F<=0.5 a=7 ]", relative_error=0.3),
+)
+
+
+def missed_intervals(case: Estimate, runs: int) -> int:
+    """Against the exact engine's value."""
+    options = StochasticOptions(
+        properties=case.property, alpha=ALPHA, delta=case.delta, relative_error=case.relative_error, jobs=1
+    )
+    study = read(Inputs((Source.of("queues.sm", QUEUES),)), options)
+    value = float(plan(study, options).tasks[0].attempts[0].run(Budget()).values["estimate"])
+    system, missed = CompiledModel(study.model, options.max_steps), 0
+    for seeded in (replace(options, seed=seed) for seed in range(runs)):
+        recipe = partial(sampler_from, study.inputs, seeded, 0)
+        with mock.patch.object(findings, "with_sample_path", lambda result, *_: result):
+            result = decide(Sampler(system, study.properties[0], seeded), recipe, Budget())
+        assert ("splitting" in result.summary) == ("splitting" in case.title), result.summary
+        missed += not float(result.values["low"]) <= value <= float(result.values["high"])
+    return missed
+
+
+def beside_storm(chains: Iterable[tuple[str, str, str]] = CHAINS) -> Iterator[list[object]]:
+    for name, constants, property in chains:
+        model = CORPUS / "csl" / name
+        ours = bmc("check", model, "--set", constants, "--property", property, "--timeout", PATIENCE)
+        theirs = measure([sys.executable, "-c", STORM, model, constants, property], PATIENCE, quiet=True)
+        values = ours.results[0]["values"]
+        row = [f"{name} {constants}", f"`{property}`", f"{int(values.get('states', 0)):,}"]
+        if theirs.status != 0 or "states" not in values:
+            yield [
+                *row,
+                ours.wall,
+                ours.cpu,
+                ours.megabytes,
+                theirs.cpu if theirs.status == 0 else "stopped",
+                "",
+                "",
+            ]
+            continue
+        differs = abs(float(theirs.output.split()[-1]) / float(values["estimate"]) - 1)
+        yield [*row, ours.wall, ours.cpu, ours.megabytes, theirs.cpu, theirs.cpu / ours.cpu, f"{differs:.0e}"]
+
+
+def rare_events() -> Iterator[list[object]]:
+    for path in ('F<=10 "overflow"', "F<=30 q1+q2+q3>=25", "F<=30 q2=20"):
+        run = bmc("check", LINKS, "--property", f"P=? [ {path} ]", "--relative-error", 0.1)
+        yield [f"`{path}`", run.results[0]["summary"], run.wall, run.cpu]
+
+
 def our_rate(model: Path, constants: str, path: str) -> float:
     """In this process, after a first estimate has compiled the model."""
     settings = dict(pair.split("=") for pair in constants.split(",") if pair)
@@ -99,7 +202,7 @@ def our_rate(model: Path, constants: str, path: str) -> float:
     sampler = recipe()
     decide(sampler, recipe, Budget())
     start, paths = time.process_time(), 0
-    for drawn in batches.batches(sampler, recipe, 0, None, Budget()):
+    for drawn in batches.batches(sampler, recipe, 0, 0, Budget()):
         paths += len(drawn.batch.outcomes)
         if time.process_time() - start > SECONDS_A_ROW:
             break
@@ -147,7 +250,9 @@ def ring(stations: int) -> str:
 
 def commands(folder: Path) -> Iterator[list[object]]:
     def row(title: str, *words: object, repeats: int = 1) -> list[object]:
-        run = min((bmc("check", *words) for _ in range(repeats)), key=lambda run: run.wall)
+        run = min(
+            (bmc("check", *words, "--engine", "sampling") for _ in range(repeats)), key=lambda run: run.wall
+        )
         return [title, f"{int(run.results[0]['values']['samples']):,}", run.wall, run.cpu, run.megabytes]
 
     yield row("an easy test on tmr.sm", TMR, "--property", "P>=0.1 [ up U<=120 down ]", repeats=5)
@@ -166,14 +271,30 @@ def commands(folder: Path) -> Iterator[list[object]]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         if (CORPUS / "csl").is_dir():
+            if find_spec("stormpy"):
+                columns = [
+                    "model",
+                    "property",
+                    "states",
+                    "s",
+                    "CPU s",
+                    "MB",
+                    "stormpy CPU s",
+                    "ratio",
+                    "values differ by",
+                ]
+                print_table("The exact engine, whole command against whole script", columns, beside_storm())
             peer = "Ymer, run here" if shutil.which("ymer") else "Ymer, recorded on another machine"
             columns = ["model", "path formula", "bmc", peer, "ratio"]
             print_table("Paths per CPU second, without start-up", columns, speeds(Path(name)))
         else:
-            print(f"\nNo corpus at {CORPUS}: the comparison with Ymer is skipped.")
+            print(f"\nNo corpus at {CORPUS}: the comparisons with stormpy and Ymer are skipped.")
         print_table("Whole commands", ["run", "paths", "seconds", "CPU seconds", "MB"], commands(Path(name)))
     columns = ["property", "jobs", "runs", "wrong verdicts ± standard error", "bound"]
     print_table("Errors at the edge of the indifference region", columns, error_rates())
+    print_table("Rare events in links.sm", ["path formula", "result", "s", "CPU s"], rare_events())
+    missed = ([case.title, f"{missed_intervals(case, 2000) / 2000:.4f}"] for case in ESTIMATES)
+    print_table(f"Intervals that miss, of 2,000 with alpha {ALPHA}", ["estimate", "share"], missed)
 
 
 if __name__ == "__main__":

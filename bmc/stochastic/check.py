@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # Limits on the states to list: before a test that a few samples may settle, before an estimate, and at most.
 FEW_STATES, MANY_STATES, MOST_STATES = 100_000, 3_000_000, 20_000_000
 _SHARE_BEFORE_SAMPLING = 0.5  # Of the time.
+_SLOW_TO_COMPILE = 500  # Branches.
 
 
 def plan(study: Study, options: StochasticOptions) -> Plan:
@@ -74,17 +75,16 @@ class _Engines:
             return Result(
                 property.name, Verdict.UNKNOWN, Scope.UNBOUNDED, "; ".join(filter(None, [found, obstacle]))
             )
-        is_quick = (
-            options.delta or options.relative_error
-            if property.formula is None
-            else not any(test.is_qualitative for test in operators(property.formula))
-        )
-        with contextlib.suppress(OutOfTime):
-            part = budget.part(budget.remaining() * _SHARE_BEFORE_SAMPLING)
-            if isinstance(
-                found := self._solved(index, FEW_STATES if is_quick else MANY_STATES, part), Result
-            ):
-                return found
+        if property.formula is None:
+            is_quick = bool(options.delta or options.relative_error)
+        else:
+            is_quick = not any(test.is_qualitative for test in operators(property.formula))
+        if not (is_quick and self._study.model.size > _SLOW_TO_COMPILE):
+            with contextlib.suppress(OutOfTime):
+                part = budget.part(budget.remaining() * _SHARE_BEFORE_SAMPLING)
+                found = self._solved(index, FEW_STATES if is_quick else MANY_STATES, part)
+                if isinstance(found, Result):
+                    return found
         sampled = self._sampled(index, budget)
         if sampled.verdict is Verdict.UNKNOWN:
             budget.learnt(sampled)

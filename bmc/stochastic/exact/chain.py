@@ -46,7 +46,10 @@ class Chain:
 
     def reaching(self, targets: States, through: States) -> States:
         """The targets, and the states with a path to one on which all earlier states are in `through`."""
-        return spread(self._reversed, targets, through) if targets.any() else targets
+        found = targets.copy()
+        if targets.any() and (through & ~targets).any():
+            found[spread(self._reversed, targets, through)] = True
+        return found
 
     @cached_property
     def closed_classes(self) -> NDArray[np.int32]:
@@ -64,8 +67,24 @@ class Chain:
 
     @cached_property
     def _reversed(self) -> Matrix:
-        pattern = np.ones(self.moves.nnz, bool), self.moves.indices, self.moves.indptr
-        return sparse.csr_array(pattern, shape=self.moves.shape).tocsc()
+        return by_columns(self.moves)
+
+
+def within(matrix: Matrix, first: int, steps: int) -> int:
+    """How many of the states, in their order, include all that the `first` can reach in so many steps."""
+    done = 0
+    for _ in range(steps):
+        if done == first:
+            break
+        furthest = matrix.indices[matrix.indptr[done] : matrix.indptr[first]].max(initial=0)
+        done, first = first, max(first, int(furthest) + 1)
+    return first
+
+
+def by_columns(matrix: Matrix) -> Matrix:
+    """Where its entries are, so that a search can follow transitions backwards."""
+    pattern = np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr
+    return sparse.csr_array(pattern, shape=matrix.shape).tocsc()
 
 
 def components(matrix: Matrix) -> NDArray[np.int32]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import psutil
+
 from bmc.engines.budget import Budget
 from bmc.result import Result
 from bmc.stochastic.kernel.listing import Lister, Listing, TooLarge
@@ -32,8 +34,8 @@ class ExactEngine:
         """Or else why the chain does not fit."""
         lister = self._lister
         limit = limit * _USUAL_SIZE // max(_USUAL_SIZE, lister.model.size // 4, 50 * lister.packing.words)
-        if megabytes := self._options.memory:
-            limit = min(limit, megabytes * 10**6 // _BYTES_A_STATE)
+        memory = self._options.memory * 10**6 if self._options.memory else psutil.virtual_memory().total // 2
+        limit = min(limit, memory // _BYTES_A_STATE)
         try:
             if self._listing is None:
                 self._listing = Listing(lister, lister.initial(limit, budget))

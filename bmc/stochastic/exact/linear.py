@@ -13,15 +13,15 @@ import numpy as np
 from scipy import sparse
 
 from bmc.engines.budget import Budget
-from bmc.stochastic.exact.chain import Chain, Matrix, components, restricted
+from bmc.stochastic.exact.chain import Chain, Matrix, by_columns, components, restricted, within
 from bmc.stochastic.exact.enclosure import EPSILON, TINY, Enclosure, Numbers, States
-from bmc.stochastic.exact.loops import sweep
+from bmc.stochastic.exact.loops import spread, sweep
 
 PRECISION = 1e-6
 _MOST_TO_ELIMINATE = 4_000
+_SHALLOW = 120
 _ELIMINATE_FIRST = 200
-_MOST_TO_FACTOR = 2_000_000
-_CHEAP_TO_FACTOR = 2e8
+_CHEAP_TO_FACTOR, _MOST_TO_FACTOR = 2e8, 5e12
 
 _Solver: TypeAlias = Callable[[Numbers, Numbers, float], Numbers]
 """Takes b, the size that each entry of x is to be accurate against, and the relative accuracy wanted."""
@@ -54,20 +54,28 @@ class System:
         if not (acyclic := self._is_ordered()):
             labels = components(self._moves)
             self._backwards = np.argsort(labels, kind="stable").astype(np.int32)
-            self._forwards = self._backwards[::-1].copy()
             acyclic = labels.max() == size - 1
         if acyclic:
             yield from self._refined(lambda b, *_: self._swept(b, self._backwards), right, [TINY])
-        narrow_band = self._factoring_work() <= _CHEAP_TO_FACTOR
-        if not narrow_band:
+        if (work := self._factoring_work()) > _CHEAP_TO_FACTOR:
+            if self.is_deep():
+                self.aim_at(leaks > 0)
             yield from self._refined(self._iterative(300), right, [1, 1e-8, 1e-16, 1e-24])
-        if size <= _MOST_TO_FACTOR:
+        if work <= _MOST_TO_FACTOR:
             with contextlib.suppress(RuntimeError, MemoryError):  # SuperLU's word for a singular matrix.
                 yield from self._refined(self.factored(), right, [TINY, TINY])
+        else:
+            yield from self._refined(self._iterative(10_000), right, [1, 1e-8])
         if _ELIMINATE_FIRST < size <= _MOST_TO_ELIMINATE:
             yield self._eliminated(right, leaks)
-        elif size > _MOST_TO_FACTOR:
-            yield from self._refined(self._iterative(10_000), right, [1, 1e-8])
+
+    def aim_at(self, goals: States) -> None:
+        """Sweep outwards from where the chain is heading, so that one sweep carries values a long way."""
+        self._forwards = spread(by_columns(self._moves), goals, ~goals)
+
+    def is_deep(self) -> bool:
+        """Whether its paths are long enough for that to be worth a sweep that jumps about in memory."""
+        return within(self._moves, 1, _SHALLOW) < within(self._moves, 1, _SHALLOW + 1)
 
     def times(self, values: Numbers) -> Numbers:
         product: Numbers = self._exits * values - self._moves @ values
@@ -80,7 +88,7 @@ class System:
         return error
 
     def smoothed(self, right: Numbers) -> Numbers:
-        """A rough solution, by symmetric Gauss-Seidel."""
+        """A rough solution, by two sweeps of Gauss-Seidel."""
         values = self._swept(right, self._backwards)
         sweep(self._moves, self._exits, right, values, self._forwards)
         return values
@@ -123,10 +131,12 @@ class System:
         for floor in floors:
             if guess.any():
                 scale = np.maximum(guess / guess.max(), floor)
-            guess = np.maximum(guess + solve(right - self.times(guess), scale, 1e-11), 0)
+            guess = np.maximum(guess + solve(right - self.times(guess), scale, 1e-9), 0)
             scale = np.maximum(guess / guess.max(), floor)
             residual = np.abs(right - self.times(guess)) + self.rounding_of(guess, right) + 1e-320
-            shape = solve(self._exits * scale, scale, 0.1 / np.sqrt(len(right)))
+            # Where every state earns, the guess itself will do for z.
+            earns = (residual <= PRECISION / 4 * right).all()
+            shape = guess if earns else solve(self._exits * scale, scale, 0.1 / np.sqrt(len(right)))
             image = self.times(shape) - self.rounding_of(shape, 0.0)
             if not (image > 0).all():
                 return

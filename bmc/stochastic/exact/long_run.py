@@ -1,9 +1,13 @@
 """The long-run average of a reward in each closed class of a chain."""
 
+import math
+import random
+from collections import Counter
+
 import numpy as np
 
 from bmc.engines.budget import Budget
-from bmc.stochastic.exact.chain import Chain, restricted
+from bmc.stochastic.exact.chain import Chain, Matrix, restricted
 from bmc.stochastic.exact.enclosure import Enclosure, Numbers, States
 from bmc.stochastic.exact.linear import PRECISION, System, accrued_within
 
@@ -33,7 +37,10 @@ def _by_bias(chain: Chain, members: States, rates: Numbers, budget: Budget) -> E
 
     They meet when h solves Poisson's equation. A term of rank one makes that equation regular.
     """
-    system = System(restricted(chain.moves, members), chain.exits[members], chain.rounding, budget)
+    moves = restricted(chain.moves, members)
+    system = System(moves, chain.exits[members], chain.rounding, budget)
+    if system.is_deep():
+        system.aim_at(np.arange(len(rates)) == _typical_state(moves))
     ones = np.ones(len(rates))
     gain = 1 / system.smoothed(ones).sum()
 
@@ -50,6 +57,16 @@ def _by_bias(chain: Chain, members: States, rates: Numbers, budget: Budget) -> E
         if high <= low * (1 + PRECISION) or high - low > width / 10:
             break
     return Enclosure(low * ones, high * ones)
+
+
+def _typical_state(moves: Matrix) -> int:
+    """The one that a random walk visits most."""
+    state, visits, generator = 0, Counter[int](), random.Random(0)
+    for _ in range(10 * math.isqrt(moves.shape[0])):
+        entries = slice(*moves.indptr[state : state + 2])
+        (state,) = generator.choices(moves.indices[entries].tolist(), moves.data[entries].tolist())
+        visits[state] += 1
+    return visits.most_common(1)[0][0]
 
 
 def _by_cycles(chain: Chain, members: States, rates: Numbers, budget: Budget) -> Enclosure:

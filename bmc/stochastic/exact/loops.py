@@ -19,14 +19,14 @@ def sweep(matrix: Any, diagonal: Numbers, right: Numbers, values: Numbers, order
     _sweep()(len(order), *(array.ctypes.data for array in arrays))
 
 
-def spread(matrix: Any, starts: States, through: States) -> States:
-    """The starts, and the states of `through` that a search along the compressed axis reaches from them."""
+def spread(matrix: Any, starts: States, through: States) -> NDArray[np.int32]:
+    """The starts, and then the states of `through` in the order of a search along the compressed axis."""
     queue, unseen = np.empty(len(starts), np.int32), through & ~starts
     count = int(starts.sum())
     queue[:count] = np.flatnonzero(starts)
     arrays = (*_pattern(matrix), queue, unseen)
     _spread()(count, *(array.ctypes.data for array in arrays))
-    return starts | (through & ~unseen)
+    return queue[: int((starts | (through & ~unseen)).sum())]
 
 
 def _pattern(matrix: Any) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -6,13 +6,15 @@ from functools import partial
 import numpy as np
 
 from bmc.engines.budget import Budget
-from bmc.stochastic.exact.chain import Chain
-from bmc.stochastic.exact.enclosure import TINY, Enclosure, Numbers, States
+from bmc.stochastic.exact.chain import Chain, within
+from bmc.stochastic.exact.enclosure import EPSILON, TINY, Enclosure, Numbers, States
 from bmc.stochastic.exact.linear import accrued_within
 from bmc.stochastic.exact.long_run import class_averages
 from bmc.stochastic.exact.rational import compare_exactly
 from bmc.stochastic.exact.transient import Transient
 from bmc.stochastic.semantics.formula import Path, Reward
+
+_MANY_STEPS = 10_000
 
 
 class Paths:
@@ -125,8 +127,29 @@ class Paths:
         moving = moving & self._chain.reaching(values > 0, moving)
         if not (moving & wanted).any():
             return Enclosure(np.where(moving, 0, values), np.where(moving, values.max(), values))
-        low, high = Transient(self._chain, moving, time, self._budget).final(values, wanted)
-        return Enclosure(low, np.minimum(high, values.max()))
+        found = self._final_nearby(values, moving, time, wanted)
+        if found is None or not found.is_narrow(wanted, 1e-6):
+            found = Transient(self._chain, moving, time, self._budget).final(values, wanted)
+        return Enclosure(found.low, np.minimum(found.high, values.max()))
+
+    def _final_nearby(self, values: Numbers, moving: States, time: float, wanted: States) -> Enclosure | None:
+        """Leaves out the states that it would take improbably many transitions to reach, if most are so."""
+        chain, mean = self._chain, time * float(self._chain.exits.max())
+        if mean > _MANY_STEPS or chain.size < _MANY_STEPS:
+            return None
+        steps = int(time if chain.discrete else mean + 10 * math.sqrt(mean) + 40)
+        first = int(np.flatnonzero(wanted)[-1]) + 1
+        if steps > _MANY_STEPS or (near := within(chain.moves, first, steps)) > chain.size * 0.6:
+            return None
+        # Chernoff's bound on the chance of that many transitions.
+        beyond = 0 if chain.discrete else math.exp(steps - mean - steps * math.log(steps / mean))
+        low, high = Transient(chain, moving & (np.arange(chain.size) < near), time, self._budget).final(
+            values, wanted
+        )
+        error = 2 * beyond * values.max() + EPSILON * high
+        return Enclosure(
+            np.where(wanted, np.maximum(low - error, 0), 0), np.where(wanted, high + error, math.inf)
+        )
 
     def _next(self, values: Numbers) -> Enclosure:
         chain = self._chain

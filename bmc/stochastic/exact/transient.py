@@ -68,7 +68,7 @@ class Transient:
         moving = self._moving
         leaving = (self._chain.moves @ np.where(moving, 0, values))[moving] / self._rate
         inside = self._sum(values[moving], self._exactly, wanted[moving])
-        left = self._sum(leaving, self._more_than, wanted[moving])
+        left = self._sum(leaving, self._more_than, wanted[moving], inside.low[wanted[moving]])
         total = Enclosure(inside.low + left.low, inside.high + left.high).widened(EPSILON)
         return Enclosure.exactly(values).replaced(moving, total)
 
@@ -77,7 +77,10 @@ class Transient:
         total = self._sum(rates[self._moving] / self._rate, self._more_than, wanted[self._moving])
         return Enclosure.exactly(np.zeros(len(rates))).replaced(self._moving, total)
 
-    def _sum(self, vector: Numbers, weights: _Weights, wanted: States) -> Enclosure:
+    def _sum(
+        self, vector: Numbers, weights: _Weights, wanted: States, besides: Numbers | float = 0
+    ) -> Enclosure:
+        """`besides` is what the sum will be added to in the wanted states, so that less precision may do."""
         if not vector.any():
             return Enclosure.exactly(vector)
         rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
@@ -91,7 +94,7 @@ class Transient:
                 self._budget.progress(f"step {step:,} of at most {weights.end:,}")
                 vector[vector < 1e-300] = following[following < 1e-300] = 0  # Subnormal numbers are slow.
                 low, high = self._rest(vector, following, weights, step, rows)
-                if (high - low <= PRECISION * (total + low) + lost).all():
+                if (high - low <= PRECISION * (besides + total + low) + lost).all():
                     found = Enclosure(total + low, total + high)
                     break
             if weight := weights.at(step):

@@ -4,7 +4,6 @@ A true property is called violated with chance at most alpha, and a false one is
 at most beta, provided that no probability tested lies in its indifference region.
 """
 
-import contextlib
 import math
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -93,24 +92,31 @@ class _Decision:
             close = _DEFAULT_RELATIVE_ERROR["probability"] * min(found.estimate, 1 - found.estimate)
             return found.reach <= (DEFAULT_DELTA if run.samples >= planned else min(DEFAULT_DELTA, close))
 
-        def is_rare() -> bool:
-            return splits and run.tally.samples >= planned and run.tally.satisfied < _RARE
+        def enough(found: Interval) -> bool:
+            nonlocal splits
+            if splits and run.samples >= planned and run.tally.satisfied < _RARE:
+                splits = False
+                if self._narrowed(run, found, alpha):
+                    return True
+            return is_narrow(found)
 
-        done = self._watch(
-            run, alpha * (1 - _SPLITTING_SHARE), lambda found: is_narrow(found) or is_rare(), planned
-        )
-        if not (done and is_rare()):
-            return done
+        return self._watch(run, alpha * (1 - _SPLITTING_SHARE), enough, planned)
+
+    def _narrowed(self, run: Run, plain: Interval, alpha: float) -> bool:
+        """Whether splitting gave an interval that is narrow enough, or the best there was time for."""
+        relative, budget = self.sampler.options.relative_error, self.budget
+        if relative is None:
+            budget = budget.part(min(_SECONDS_TO_SPLIT_UNASKED, budget.remaining() / 2))
         share = relative or _DEFAULT_RELATIVE_ERROR["probability"]
-        with contextlib.suppress(*([] if relative else [OutOfTime])):
-            budget = (
-                self.budget
-                if relative
-                else self.budget.part(min(_SECONDS_TO_SPLIT_UNASKED, self.budget.remaining() / 2))
-            )
-            if self._split(run, alpha, lambda found: found.reach <= share * found.estimate, budget):
-                return True
-        return relative is None
+        try:
+            done = self._split(run, alpha, lambda found: found.reach <= share * found.estimate, budget)
+        except OutOfTime:
+            self.budget.check()
+            done = run.split is not None
+        # Plain paths that reached the target more often have found a way that the levels miss.
+        if not (done and run.interval and run.interval.high >= plain.low):
+            run.interval, run.split = plain, None
+        return run.split is not None
 
     def _pins_down(self, found: Interval, span: float) -> bool:
         """Whether a reward is known well enough. If it has no upper bound, the lower one must be near."""
@@ -141,29 +147,25 @@ class _Decision:
             )
             run.answer = side(run.interval) if run.interval else None
             return run.answer
-        if 0 < bound < _RARE_THRESHOLD and delta is None and self._can_split(number):
-            self.findings.runs.append(run := Run(number, Tally(), operator))
-            tie = _DEFAULT_RELATIVE_ERROR["probability"] / 2
-            self._split(
-                run,
-                min(alpha, beta),
-                lambda found: side(found) is not None or found.reach <= tie * bound,
-                self.budget,
-            )
-            if run.interval:
-                run.answer = side(run.interval)
-                return run.answer
-            self.findings.runs.pop()
-        test = (
-            Search(bound == 0, _SEARCH)
-            if operator.is_qualitative
-            else Wald(indifference(bound, delta), alpha, beta, drawn=True)
-        )
-        run = Run(number, test, operator)
+        splits = 0 < bound < _RARE_THRESHOLD and delta is None and self._can_split(number)
+        test: Wald | Search = Search(bound == 0, _SEARCH)
+        if not operator.is_qualitative:
+            share = 1 - _SPLITTING_SHARE * splits
+            test = Wald(indifference(bound, delta), alpha * share, beta * share, drawn=True)
+        run, tie = Run(number, test, operator), _DEFAULT_RELATIVE_ERROR["probability"] * bound
+
+        def enough(found: Interval) -> bool:
+            return side(found) is not None or found.reach <= tie / 2
+
         with closing(self._batches(run)) as stream:
-            for batch in stream:
+            for count, batch in enumerate(stream):
                 if consume(test, batch):
                     break
+                if splits and count == _SEARCH:
+                    if self._split(run, min(alpha, beta), enough, self.budget) and run.interval:
+                        run.answer = side(run.interval)
+                        return run.answer
+                    run.interval = run.split = None
         run.answer = test.answer
         return run.answer
 

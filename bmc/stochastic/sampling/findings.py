@@ -65,7 +65,7 @@ class Findings:
         if not self.runs:
             summary = f"{str(answer).lower()} in the initial state, with no sampling"
             return Result(self.sampler.property.name, verdict, Scope.UNBOUNDED, summary)
-        tests = [(run, run.tally) for run in self.runs if isinstance(run.tally, Wald)]
+        tests = [(run, run.tally) for run in self.runs if isinstance(run.tally, Wald) and not run.split]
         charts = [self._chart(run, test) for run, test in tests]
         if answer is None:
             summary = self._undecided(next(run for run in reversed(self.runs) if run.answer is None))
@@ -153,8 +153,7 @@ class Findings:
             why = "samples give no upper bound, since a rare path may earn any amount"
             return f"{self._estimated(run)} whose mean is {run.interval.estimate:.4g}; {why}"
         if run.interval:
-            why = "that is too close to the threshold" if run.threshold else "splitting could not narrow that"
-            return f"{self._estimated(run)}; {why}"
+            return f"{self._estimated(run)}; that is too close to the threshold"
         if not run.tally.undecided:
             claim = "all do" if run.tally.satisfied else "none does"
             return f"{self._counted(run)}, but no number of paths shows that {claim}"

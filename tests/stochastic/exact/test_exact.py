@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.linalg import expm
 
 from bmc.engines.budget import Budget
@@ -108,11 +109,11 @@ def test_against_the_exact_engine_of_storm(tmp_path, seed):
     theirs = stormpy.parse_properties(";".join(properties), program)
     model = stormpy.build_model[stormpy.Rational](program, theirs)
     for ours, property in zip(check_all(text, properties), theirs, strict=True):
-        value = stormpy.model_checking(model, property).at(model.initial_states[0])
+        value = str(stormpy.model_checking(model, property)[model.initial_states[0]]).split()[0]
         if "infinite" in ours.values:
-            assert str(value) == "inf" or Fraction(str(value)) >= 10**11  # Storm's stand-in for infinity.
+            assert value == "inf" or Fraction(value) >= 10**11  # Storm's stand-in for infinity.
         else:
-            assert_encloses(ours, Fraction(str(value)))
+            assert_encloses(ours, Fraction(value))
 
 
 def queue(size, up, down):
@@ -129,6 +130,15 @@ def test_rare_events_keep_their_digits(size, up, down):
     assert_encloses(full, (odds - 1) / (powers[-1] * odds - 1))
     assert_encloses(time, ((powers[-1] - 1) * odds / (odds - 1) - size) / (odds - 1) / up)
     assert_encloses(check(queue(size, up, down), f"P=? [ n<{size} U>=1e-9 n={size} ]"), 1)
+
+
+def test_a_short_time_needs_only_the_states_nearby():
+    mean, far = check_all(
+        queue(20_000, 3, 0) + " rewards true : n; endrewards", ["R{2}=? [ I=5 ]", "P=? [ F<=5 n=120 ]"]
+    )
+    assert_encloses(mean, 15)
+    assert_encloses(far, stats.poisson.sf(119, 15))
+    assert float(far.values["low"]) > 0
 
 
 def test_a_tiny_probability_within_a_time_and_of_its_negation():
