@@ -25,11 +25,14 @@ _PATIENCE = 1.0
 """Seconds to go on trying for a proof once the bound that the user gave has been searched."""
 _MOST_GATES = 2_000_000
 """A design of words that would have more is left to z3 as it is."""
+_ANY_STEP = Property("b", "consistency", (1,))
 
 
 def plan(model: Model, options: HardwareOptions) -> Plan:
     engines = _Engines(model.design, options)
     tasks = [Task(each.name, [Attempt(partial(engines.decide, each))]) for each in model.chosen(options)]
+    if model.design.constraints:
+        tasks.append(Task(_ANY_STEP.name, [Attempt(engines.consistency)], fault=True))
     facts = [_summary(model.design)]
     if model.outputs_are_bad:
         facts.append("no bad states are declared, so each output is one: it must never be 1")
@@ -71,11 +74,20 @@ class _Engines:
         checker = Checker(justice_system(self._design, claim), self._patience, abc=self._abc)
         return self._result(claim, checker.no_fair_path(self._bound, budget, learnt))
 
+    def consistency(self, budget: Budget) -> Result:
+        """Whether the constraints allow a first step, without which every property holds."""
+        search, _ = self._search(_ANY_STEP, 0, budget)
+        search.run(budget, 0, lambda steps: None)
+        if search.path or search.failure:
+            return Result(_ANY_STEP.name, Verdict.HOLDS if search.path else Verdict.UNKNOWN, Scope.UNBOUNDED)
+        summary = "the constraints allow no run at all, so every property holds vacuously"
+        return Result(_ANY_STEP.name, Verdict.VIOLATED, Scope.UNBOUNDED, summary)
+
     def _safety(self, bad: Property, budget: Budget, learnt: Callable[[Answer], None]) -> Answer:
         def clear(steps: int) -> Answer:
             return Answer(Verdict.HOLDS, Scope.BOUNDED, "unrolling", steps - 1)
 
-        search, path = self._search(bad, budget)
+        search, path = self._search(bad, self._bound, budget)
         search.run(budget, self._patience, lambda steps: learnt(clear(steps)))
         if search.path:
             return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, "", runs=(Run(tuple(path())),))
@@ -85,19 +97,21 @@ class _Engines:
             return Answer(Verdict.UNKNOWN, Scope.BOUNDED, search.failure)
         return clear(int(min(search.clear, search.bound + 1)))
 
-    def _search(self, bad: Property, budget: Budget) -> tuple[Search, Callable[[], Sequence[Valuation]]]:
+    def _search(
+        self, bad: Property, bound: int | None, budget: Budget
+    ) -> tuple[Search, Callable[[], Sequence[Valuation]]]:
         """With the way to read its path."""
         if self._design.is_aiger:
-            search: Search = CircuitSearch(self._gates.circuit(bad), self._bound, abc=self._abc)
+            search: Search = CircuitSearch(self._gates.circuit(bad), bound, abc=self._abc)
             return search, lambda: search.path or ()
         from bmc.engines.smt.search import TheorySearch, search_for, values_of
         from encoders.hardware.lower import bad_goal, gates_needed
 
         goal = bad_goal(self._design, bad)
         if gates_needed(self._design, bad) > _MOST_GATES:
-            search = TheorySearch(goal, self._bound, 0, True)
+            search = TheorySearch(goal, bound, 0, True)
         else:
-            search = search_for(goal, self._bound, budget, abc=self._abc)
+            search = search_for(goal, bound, budget, abc=self._abc)
         return search, lambda: values_of(search, goal.system)
 
     def _result(self, claim: Property, answer: Answer) -> Result:
@@ -108,7 +122,7 @@ class _Engines:
             return Result(
                 claim.name, answer.verdict, answer.scope, summary, answer.depth, certificate=certificate
             )
-        found = answer.runs[0].rolled()
+        (found,) = answer.runs
         choices: list[dict[int, Any]] = [
             {node: step[name] for node, name in design.variables.items() if name in step}
             for step in found.steps

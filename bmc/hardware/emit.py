@@ -37,9 +37,8 @@ def _btor2(design: Design, steps: Iterator[Values]) -> Iterator[str]:
 
     def part(mark: str, nodes: Sequence[int], given: Container[int], values: Values) -> Iterator[str]:
         for place, node in enumerate(nodes):
-            symbol = "" if names[node] == design.variables[node] else f" {names[node]}{mark}"
             for text in () if node in given else _assignments(design.nodes[node].sort, values[node]):
-                yield f"{place} {text}{symbol}"
+                yield f"{place} {text} {names[node]}{mark}"
 
     for step, values in enumerate(steps):
         if states := list(part(f"#{step}", design.states, design.next if step else design.init, values)):

@@ -17,6 +17,8 @@ _MOST_LAPS = 64
 
 
 def replay(model: Model, options: HardwareOptions, result: Result, edited: bool) -> Replay:
+    if not result.traces:
+        return Replay(None, "that there is no run rests on an exhaustive search")
     design, (trace,) = model.design, result.traces
     named = model.named(result.property)
     # Yosys names an assertion by its place in the source, which an edit moves. Then all of them are tried.

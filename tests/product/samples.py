@@ -8,6 +8,7 @@ EXAMPLES = ROOT / "examples"
 CASES = {
     "controller": ([EXAMPLES / "controller_fails.m"], {}),
     "smv": ([EXAMPLES / "smv/crossing.smv"], {}),
+    "hardware": ([EXAMPLES / "hardware/timer.aag"], {}),
     "hyper": ([EXAMPLES / "hyper/checker_leaky.smv"], {"spec": EXAMPLES / "hyper/determinism.hq"}),
     "automata": (
         [EXAMPLES / "automata/controller.fsm", EXAMPLES / "automata/valve.fsm"],

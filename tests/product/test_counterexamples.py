@@ -91,7 +91,7 @@ def test_a_damaged_file_is_refused_and_never_crashes(path, tmp_path):
 
 @pytest.mark.parametrize("kind", CASES)
 def test_a_run_cut_short_does_not_reproduce(kind, tmp_path):
-    document = json.loads((ROOT / "tests/stored/1" / f"{kind}.json").read_text())
+    document = json.loads(next(ROOT.glob(f"tests/stored/*/{kind}.json")).read_text())
     for trace in document["result"]["traces"]:
         trace["steps"] = trace["steps"][:1]
     with pytest.raises(bmc.InputError, match=r"does not (reproduce|fit)"):

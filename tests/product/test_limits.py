@@ -20,6 +20,8 @@ TOO_MUCH = {
     "nested.smv": f"MODULE main VAR x : boolean; LTLSPEC {'X ' * DEEP} x",
     "array.smv": "MODULE main VAR x : array 0..100000000 of boolean;",
     "modules.smv": f"MODULE main VAR a : m0;{DOUBLING} MODULE m40 VAR x : boolean;",
+    "inputs.aig": "aig 999999999 999999999 0 1 0\n2\n",
+    "word.btor2": "1 sort bitvec 999999999",
     "states.fsm": "99999999999\n\na 0 0\n",
     "nested.gen": f"<Generator>{'<A>' * DEEP}{'</A>' * DEEP}</Generator>",
     "nested.kyx": ENTRY.format(f"{'abs(' * DEEP}x{')' * DEEP}"),

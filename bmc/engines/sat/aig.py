@@ -17,13 +17,14 @@ class Aig:
         self._circuit = circuit
         self._free = [latch for latch in circuit.nexts if latch not in circuit.resets]
         self._inputs = [*circuit.inputs, *self._free]
-        self._leaves = len(self._inputs) + len(circuit.nexts) + 2
+        self._width = max(1, len(self._inputs))  # With no input, a witness does not show its length.
+        self._leaves = self._width + len(circuit.nexts) + 2
         self._ands: list[tuple[int, int]] = []
         started, broken = 2 * self._leaves - 2, 2 * self._leaves
         table = circuit.gates.table(1, 0)
         for number, node in enumerate(self._inputs, start=1):
             table[node], table[-node] = 2 * number, 2 * number + 1
-        for number, latch in enumerate(circuit.nexts, start=len(self._inputs) + 1):
+        for number, latch in enumerate(circuit.nexts, start=self._width + 1):
             if latch in circuit.resets:
                 table[latch] = 2 * number + (circuit.resets[latch] > 0)
             else:
@@ -40,7 +41,7 @@ class Aig:
         self._output = self._and(valid, table[circuit.target])
 
     def binary(self) -> bytes:
-        counts = (self._leaves + len(self._ands), len(self._inputs), len(self._nexts), 1, len(self._ands))
+        counts = (self._leaves + len(self._ands), self._width, len(self._nexts), 1, len(self._ands))
         lines = [" ".join(map(str, ("aig", *counts))), *map(str, (*self._nexts, self._output)), ""]
         data = bytearray("\n".join(lines).encode())
         for number, (high, low) in enumerate(self._ands, start=self._leaves + 1):

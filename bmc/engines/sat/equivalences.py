@@ -11,6 +11,7 @@ import random
 from collections.abc import Sequence
 
 from bmc.engines.sat.cnf import Encoder
+from bmc.engines.sat.reduction import Reduction
 from bmc.engines.solvers.sat import Sat, Work
 from encoders.transition.circuit import TRUE, Circuit, Gates
 
@@ -22,8 +23,10 @@ _CONFLICTS = 1000
 """An equality that takes more is given up."""
 
 
-def equivalences(circuit: Circuit, nodes: Sequence[int]) -> Work[dict[int, int]]:
-    """For some of these gates and latches with resets, in order, an equal literal of an earlier one."""
+def equivalences(reduction: Reduction, with_gates: bool) -> Work[dict[int, int]]:
+    """For some latches with resets, and some gates, an equal literal of an earlier one."""
+    circuit, operands = reduction.circuit, reduction.circuit.gates.operands
+    nodes = [node for node in reduction.nameable if node in circuit.resets or (with_gates and operands[node])]
     classes = _Classes(circuit, nodes)
     yield from classes.simulate(classes.start(), [], _QUIET_STEPS)
     for initial in (True, False):
@@ -36,7 +39,7 @@ class _Classes:
     def __init__(self, circuit: Circuit, nodes: Sequence[int]) -> None:
         self._circuit, self._random = circuit, random.Random(0)
         first = circuit.simulate((latch, literal > 0) for latch, literal in circuit.resets.items())
-        self.leaders = {node if first[node] else -node: TRUE for node in nodes if node != TRUE}
+        self.leaders = {node if first[node] else -node: TRUE for node in nodes}
         """Each literal, with the first of its class. All are true in one initial state, which fixes signs."""
 
     def by_node(self) -> dict[int, int]:

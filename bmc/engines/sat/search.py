@@ -87,10 +87,7 @@ class CircuitSearch(Search):
         """Latches first, which costs little and leaves less to do for the gates."""
         reduction = self._reduction
         for with_gates in (False, True):
-            circuit = reduction.circuit
-            gates = dict(circuit.logic) if with_gates else {}
-            nodes = [node for node in reduction.nameable if node in circuit.resets or node in gates]
-            if leaders := (yield from equivalences(circuit, nodes)):
+            if leaders := (yield from equivalences(reduction, with_gates)):
                 reduction = reduction.merged(leaders)
             now = self._reduction
             latches = len(reduction.circuit.nexts) / max(1, len(now.circuit.nexts))

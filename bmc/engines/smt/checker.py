@@ -8,15 +8,16 @@ an answer, the budget ends, or every method has given up.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from bmc.engines.answer import Answer, Run
 from bmc.engines.budget import Budget
 from bmc.engines.schedule import deepening
-from bmc.engines.smt.ltl import Finding, Limits, fair_lasso, reach, satisfy
+from bmc.engines.smt.ltl import Finding, Limits, fair_path, reach, satisfy
 from bmc.engines.unrolling import Methods
 from bmc.result import Scope, Verdict
-from encoders.temporal.formula import Formula, Op, negation, normal_form
+from encoders.temporal.formula import Formula, negation, normal_form
 from encoders.temporal.ltl_automaton import Promises
 from encoders.temporal.reachability import invariant_goal
 from encoders.transition.system import System, Term
@@ -71,9 +72,7 @@ class Checker:
 
     def no_fair_path(self, bound: int | None, budget: Budget, learnt: Learnt = _ignore) -> Answer:
         """The LTL formula FALSE, with a shortest fair lasso for its counterexample."""
-        return self._answer(
-            lambda each: fair_lasso(self._system, Formula(Op.TRUE), each), bound, budget, learnt
-        )
+        return self._answer(partial(fair_path, self._system), bound, budget, learnt)
 
     def ctl(
         self,
@@ -106,7 +105,7 @@ class Checker:
 
         def within(depth: int) -> Answer:
             limits = replace(Limits(depth, budget).stretched(system), patience=self._patience)
-            paths = fair_lasso(system, Formula(Op.TRUE), limits)
+            paths = fair_path(system, limits)
             if paths.run or (start.run and not paths.proof and self.is_endless(depth, budget)):
                 return Answer(Verdict.HOLDS, Scope.UNBOUNDED, "a fair path")
             if paths.proof:

@@ -124,7 +124,7 @@ def continuation(system: System, prefix: Run, limits: Limits) -> Finding:
     """The prefix, taken on to a fair lasso; a proof is that it cannot be."""
     *before, last = prefix.steps
     onward = replace(system, init=(point(system.env.formula_manager, system.states, last),))
-    found = _fair_run(without_compassion(onward), system.env.formula_manager.TRUE(), limits.quiet(), False)
+    found = fair_path(onward, limits.quiet())
     if found.run is None or found.run.loop is None:
         return found
     return Finding(Run((*before, *found.run.steps), len(before) + found.run.loop))
@@ -134,6 +134,11 @@ def fair_lasso(system: System, formula: Formula[Term], limits: Limits) -> Findin
     """A shortest fair lasso that satisfies the formula, never a mere prefix."""
     promises = Promises(system, normal_form(formula))
     return _fair_run(without_compassion(promises.system), promises.settled, limits, prefixes=False)
+
+
+def fair_path(system: System, limits: Limits) -> Finding:
+    """A shortest fair lasso."""
+    return _fair_run(without_compassion(system), system.env.formula_manager.TRUE(), limits, prefixes=False)
 
 
 def _fair_run(system: System, settled: Term, limits: Limits, prefixes: bool) -> Finding:
