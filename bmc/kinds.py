@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from bmc.controller.firmware.options import C_ENDINGS, CPP_ENDINGS, FirmwareOptions
 from bmc.controller.options import ControllerOptions
 from bmc.des.options import DesOptions
 from bmc.errors import InputError
@@ -48,6 +49,7 @@ KINDS = (
         spreads=("tune",),
         only_if={".c": r"\b(digital_system(_state_space)?|implementation)\s+\w+\s*="},
     ),
+    Kind("controller.firmware", "C and C++", (*C_ENDINGS, *CPP_ENDINGS), FirmwareOptions, composes=True),
     Kind("smv", "SMV models", (".smv", ".xmv"), SmvOptions),
     Kind("hardware", "circuits", (".aig", ".aag", ".btor2", ".btor"), HardwareOptions),
     Kind("des", "automata", (".fsm", ".gen"), DesOptions, composes=True),
@@ -84,7 +86,15 @@ def kind_of(file: str | Source) -> Kind:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ControllerOptions, SmvOptions, HardwareOptions, DesOptions, HybridOptions, StochasticOptions):
+class Options(
+    ControllerOptions,
+    FirmwareOptions,
+    SmvOptions,
+    HardwareOptions,
+    DesOptions,
+    HybridOptions,
+    StochasticOptions,
+):
     """Every option of every kind: the keywords of the library's functions."""
 
     each: bool = field(

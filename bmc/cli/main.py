@@ -188,7 +188,11 @@ def states(
 
 _add_writing_command("export", "Write a check's query, or a certificate's obligations, for another tool.")
 _add_writing_command(
-    "emit", "Write code for a controller, a monitor or a counterexample's test.", "controller", "hybrid"
+    "emit",
+    "Write code for a controller, a monitor or a counterexample's test.",
+    "controller",
+    "controller.firmware",
+    "hybrid",
 )
 app.command()(suite)
 

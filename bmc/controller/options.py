@@ -6,13 +6,22 @@ from bmc.options import CommonOptions, about
 
 
 @dataclass(frozen=True, kw_only=True)
-class ControllerOptions(CommonOptions):
+class LimitOptions(CommonOptions):
+    """Those that scripts and C code share."""
+
     limit: float | None = field(
         default=None,
         metadata=about(
             "The largest error allowed; overrides error_limit.", metavar="ERROR", least=0, most=1e300
         ),
     )
+    system: str | None = field(
+        default=None, metadata=about("The script's variable that holds the controller.", metavar="NAME")
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControllerOptions(LimitOptions):
     closed_loop: bool = field(
         default=False, metadata=about("Take A, B, C, D as the plant, under the control u = r - K x.")
     )
@@ -22,9 +31,6 @@ class ControllerOptions(CommonOptions):
             "DFI, DFII, TDFII; the delta forms DDFI, DDFII, TDDFII; any of them after C for a cascade.",
             metavar="FORM",
         ),
-    )
-    system: str | None = field(
-        default=None, metadata=about("The script's variable that holds the controller.", metavar="NAME")
     )
     solver: str | None = field(
         default=None,

@@ -1,0 +1,2 @@
+/* A stand-in, for a target whose C library does not come with the compiler. */
+#include <stdint.h>

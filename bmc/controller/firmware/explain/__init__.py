@@ -1,0 +1,1 @@
+"""Results in the terms of the source: its lines, expressions and variables."""

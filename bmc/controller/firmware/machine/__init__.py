@@ -1,0 +1,1 @@
+"""An interpreter of LLVM IR, whose numbers may be symbolic and whose branches are merged."""

@@ -1,0 +1,4 @@
+"""Searches for `ranges` certificates.
+
+Nothing here is trusted: `bmc.certificates.ranges` checks the result.
+"""

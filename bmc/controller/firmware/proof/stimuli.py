@@ -1,0 +1,73 @@
+"""Inputs that programs are sensitive to: their own constants, each input by itself, and slow ramps."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+from bmc.controller.search.deep import level
+from bmc.controller.semantics.record import simulator_of
+from encoders.controller.datapath import Datapath, Input, Literal
+from encoders.controller.formats import Float
+from encoders.controller.simulate import Stimulus
+
+
+def nearest(entry: Input, number: Fraction | int) -> Any:
+    """The input's value that is nearest."""
+    held = entry.type.rounded(number) if isinstance(entry.type, Float) else round(number)
+    return max(entry.least, min(entry.most, held))
+
+
+class Stimuli:
+    def __init__(self, datapath: Datapath, hints: Sequence[Sequence[Fraction]] = ()) -> None:
+        """`hints` are inputs worth holding."""
+        self._datapath, self._inputs, self._random = datapath, datapath.inputs, random.Random(1)
+        self._hints = [[nearest(*pair) for pair in zip(self._inputs, hint, strict=True)] for hint in hints]
+        constants = {node.constant.value for node in datapath.nodes if isinstance(node, Literal)}
+        near = {sign * value + shift for value in (0, *constants) for sign in (1, -1) for shift in (-1, 0, 1)}
+        self._special = [sorted({nearest(entry, value) for value in near}) for entry in self._inputs]
+
+    def of(self, work: float, longest: int) -> Iterator[Stimulus]:
+        cost = simulator_of(self._datapath).cost + 10
+        lengths = sorted(
+            {max(1, min(length, longest, int(work / cost / 8))) for length in (64, 4096, longest)}
+        )
+        for length in lengths:
+            count = max(2, int(work / len(lengths) / (cost * length + 5000)))
+            yield from itertools.islice(self._patterns(length), count)
+
+    def _value(self, index: int) -> Any:
+        entry, draw = self._inputs[index], self._random
+        if (kind := draw.random()) < 0.3:
+            return draw.choice((entry.least, entry.most))
+        if kind < 0.6:
+            return draw.choice(self._special[index])
+        return level(entry, draw.uniform(-1, 1) * (1 if kind < 0.8 else 2 ** -draw.uniform(0, 16)))
+
+    def _row(self) -> list[Any]:
+        return [self._value(index) for index in range(len(self._inputs))]
+
+    def _patterns(self, length: int) -> Iterator[Stimulus]:
+        yield from ([hint] * length for hint in self._hints)
+        while True:
+            yield [self._row()] * length
+            rows = [self._row() for _ in range(min(length, 64))]
+            dwell = self._random.choice((1, 1, 2, 5, 40, 1 + length // 3))
+            yield [row for row in self._random.choices(rows, k=length // dwell + 1) for _ in range(dwell)][
+                :length
+            ]
+            if self._inputs:
+                # As a clock or an encoder's count goes, with the others held.
+                index, held, pace = (
+                    self._random.randrange(len(self._inputs)),
+                    self._row(),
+                    self._random.choice((1, -1, 7, 1000)),
+                )
+                low, size = (
+                    self._inputs[index].least,
+                    self._inputs[index].most - self._inputs[index].least + 1,
+                )
+                if not isinstance(self._inputs[index].type, Float):
+                    counts = (low + (held[index] - low + pace * k) % size for k in range(length))
+                    yield [[*held[:index], count, *held[index + 1 :]] for count in counts]

@@ -1,0 +1,1 @@
+"""What each property of a program asks, and how it is decided."""

@@ -1,0 +1,131 @@
+"""Decide that no run has a fault, an error over the limit, or an output outside its band.
+
+Proofs and searches take turns, the cheapest first.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import cached_property
+
+from bmc.certificates.ranges.certificate import Certificate
+from bmc.controller.firmware.explain import results
+from bmc.controller.firmware.options import FirmwareOptions
+from bmc.controller.firmware.proof.prover import Prover
+from bmc.controller.firmware.proof.stimuli import Stimuli
+from bmc.controller.firmware.properties.question import ASSERTION, ERROR, OVERFLOW, Question
+from bmc.controller.search.deep import DEEPEST, WORK, Best, deep_search
+from bmc.engines.budget import Budget, OutOfTime
+from bmc.result import Result
+from encoders.controller.domains.intervals import hull, is_bounded
+
+_GLANCE = 128
+"""Samples, in the first search."""
+
+
+class Safety:
+    def __init__(self, question: Question, options: FirmwareOptions, budget: Budget) -> None:
+        self._question, self._options, self._budget = question, options, budget
+        self._best = Best(question.datapath, question.goal)
+        self._provers = {False: Prover(question.claim())}
+        self._longest = options.bound or DEEPEST
+        self._clear = 0
+        """The samples within which no run violates the property."""
+
+    def decide(self) -> Result:
+        if self._question.name == ERROR and self._question.limit is None:
+            return self._measure()
+        for stage in self._stages():
+            result = None
+            with contextlib.suppress(OutOfTime):  # A stage has only a part of the time.
+                result = stage(self._budget.part(max(1.0, self._budget.remaining() / 3)))
+            if (found := self._best.found) is not None:
+                return results.violated(self._question, found, self._options, self._budget)
+            if result is not None:
+                return result
+            self._budget.learnt(self._undecided())
+            self._budget.check()
+        return self._undecided()
+
+    def _stages(self) -> Iterator[Callable[[Budget], Result | None]]:
+        may_search, can_wrap = self._options.engine != "smt", self._question.can_wrap
+        yield lambda budget: self._prove(False, None, budget)
+        if may_search:
+            yield lambda budget: self._search(budget, WORK / 30, _GLANCE)
+        yield lambda budget: self._prove(False, False, budget)
+        if may_search:
+            yield lambda budget: self._search(budget, WORK, DEEPEST)
+        yield lambda budget: self._unroll(budget.part(2), 3)
+        yield lambda budget: self._prove(False, True, budget)
+        for exact in (False, True) if can_wrap else ():
+            yield lambda budget, exact=exact: self._prove(True, exact, budget)  # type: ignore[misc]
+        yield lambda budget: self._unroll(budget, self._options.depth)
+        if may_search:
+            yield lambda budget: self._search(budget, 10 * WORK, 8 * DEEPEST)
+
+    def _prover(self, wraps: bool) -> Prover:
+        if wraps not in self._provers:
+            self._provers[wraps] = Prover(self._question.claim(wraps))
+        return self._provers[wraps]
+
+    def _certificate(self, wraps: bool, exact: bool | None, budget: Budget) -> Certificate | None:
+        """With None for `exact`, no solver is used."""
+        prover = self._prover(wraps)
+        return prover.by_ranges(budget) if exact is None else prover.by_solver(budget, exact)
+
+    def _prove(self, wraps: bool, exact: bool | None, budget: Budget) -> Result | None:
+        budget.progress("looking for ranges that hold for all time")
+        if self._best.found is not None or self._certificate(wraps, exact, budget) is None:
+            return None
+        return results.proved(self._question, self._provers[wraps].best, wraps)
+
+    def _search(self, budget: Budget, work: float, longest: int) -> None:
+        longest = min(longest, self._options.bound or longest)
+        if not deep_search(self._best, budget, work, longest):
+            hints = [hint for prover in self._provers.values() for hint in prover.hints]
+            self._best.offer(Stimuli(self._question.datapath, hints).of(work / 2, longest), budget)
+
+    def _unroll(self, budget: Budget, depth: int) -> Result | None:
+        from bmc.controller.firmware.proof.unrolling import Unrolling, on_bits
+
+        question, depth = self._question, min(depth, self._longest)
+        unrolling = Unrolling(self._prover(question.can_wrap).claim, exact=True)
+        is_on_bits = question.name in (OVERFLOW, ASSERTION) and question.datapath.is_integral
+        while unrolling.depth < depth:
+            budget.progress(f"unrolling {unrolling.depth + 1} samples")
+            guess = unrolling.deepen(budget, budget.remaining() / 3)
+            if guess is not None and self._best.offer([guess], budget):
+                return None
+            is_clear = unrolling.is_clear
+            if not is_clear and is_on_bits:
+                answer = on_bits(question.datapath, unrolling.depth, budget, budget.remaining() / 2)
+                if not isinstance(answer, bool) and self._best.offer([answer], budget):
+                    return None
+                is_clear = answer is True
+            self._clear = max(self._clear, unrolling.depth * is_clear)
+        return None
+
+    def _undecided(self) -> Result:
+        return results.undecided(
+            self._question, self._provers[False].best, self._best.run, self._clear, self._options
+        )
+
+    @cached_property
+    def _proved_error(self) -> tuple[Fraction, bool] | None:
+        """The least bound that is found on the error, and whether integers wrap under it."""
+        for wraps in (False, True)[: 1 + self._question.can_wrap]:
+            with contextlib.suppress(OutOfTime):
+                budget = self._budget.part(self._budget.remaining() / 4)
+                if self._certificate(wraps, None, budget) or self._certificate(wraps, False, budget):
+                    check = self._provers[wraps].best
+                    if is_bounded(span := hull(check.spans.values[name] for name in check.claim.bands)):
+                        return Fraction(max(map(abs, span))), wraps
+        return None
+
+    def _measure(self) -> Result:
+        proved = self._proved_error
+        with contextlib.suppress(OutOfTime):
+            work = WORK / (10 if proved else 1)
+            self._search(self._budget.part(self._budget.remaining() / 2), work, 2048 if proved else DEEPEST)
+        check = self._provers[proved[1]].best if proved else None
+        return results.measured(self._question, self._best.run, check, bool(proved and proved[1]))
