@@ -1,12 +1,12 @@
 """What the readers produce, and every check starts from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from bmc.errors import InputError
 from encoders.controller.datapath import Datapath
-from encoders.controller.design import Design, System, Unrealizable
+from encoders.controller.design import Design, Limits, Range, System, Unrealizable
 from encoders.controller.frequency import FrequencySpec
 from encoders.controller.realize import realize
 
@@ -26,6 +26,8 @@ class Controller:
     """`p`, in percent."""
     overshoot_limit: Fraction | None = None
     """In percent."""
+    response_limits: tuple[Range, ...] = ()
+    """Empty, or a range for each output."""
     frequency: FrequencySpec = field(default_factory=FrequencySpec)
     plant_bounds: tuple[System, System] | None = None
     """The least and the greatest value of each coefficient of the plant, in systems of one shape."""
@@ -38,6 +40,10 @@ class Controller:
 
     def error(self, message: str, setting: str) -> InputError:
         return InputError(message, self.name, *self.places.get(setting, (None, None)))
+
+    def without_limits(self) -> "Controller":
+        """The linear design, with the same coefficients. It is what runs while no limit acts."""
+        return replace(self, design=replace(self.design, limits=Limits()))
 
     def datapath(self) -> Datapath:
         if self.missing_format:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
-from bmc.controller.language import frequency, initializers, loop, numbers, settings, stated
+from bmc.controller.language import frequency, initializers, limits, loop, numbers, settings, stated
 from bmc.controller.language.choice import choose
 from bmc.controller.language.matlab import values
 from bmc.controller.language.matlab.folder import Folder
@@ -62,7 +62,7 @@ def _controller(workspace: Workspace, options: ControllerOptions) -> Controller:
     workspace, names = choose(workspace, options.system, options.closed_loop and "K" in workspace)
     others = {name for name in workspace.variables if name.isidentifier()} - {*names, *SETTINGS, *COUNTS}
     facts = [f"checking {' '.join(names)}"] if others - {*stated.ALIASES} else []
-    design = _design(workspace, names, options, facts)
+    design = limits.with_limits(workspace, names, _design(workspace, names, options, facts), facts)
     tsr = workspace.optional("tsr", not_negative)
     limit = workspace.optional("error_limit", not_negative)
     plant = design.system if design.gain is not None else design.plant
@@ -75,6 +75,7 @@ def _controller(workspace: Workspace, options: ControllerOptions) -> Controller:
         # Scripts also call their poles p, so it is a setting only beside tsr.
         settling_band=workspace.optional("p", positive) if tsr is not None else None,
         overshoot_limit=workspace.optional("overshoot_limit", not_negative),
+        response_limits=limits.response_limits(workspace, design),
         frequency=frequency.frequency_spec(
             workspace, loop.sample_time(workspace, names, design.plant is not None)
         )
@@ -143,7 +144,7 @@ def _design(workspace: Workspace, names: Names, options: ControllerOptions, fact
     plant = loop.plant_of(workspace, names, facts)
     gain = loop.gain_of(workspace, system) if options.closed_loop and plant is None else None
     if plant is not None:
-        system = loop.with_sign(workspace, names, system, facts)
+        system = loop.with_sign(workspace, names, system, plant, facts)
     elif "feedback_sign" in workspace and not workspace.first_release:
         raise workspace.error("feedback_sign", "feedback_sign needs a variable plant beside the controller")
     elif (

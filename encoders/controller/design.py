@@ -107,6 +107,49 @@ class Converter:
     """From -high or 0, to high. By default that of the reading's format, or of an open loop's inputs."""
 
 
+Range: TypeAlias = tuple[Fraction | None, Fraction | None]
+"""The lowest and the highest value, where there is one."""
+
+
+class AntiWindup(StrEnum):
+    NONE = "none"
+    CLAMP = "clamp"
+    """The integral is kept within the output's limits."""
+    CONDITIONAL = "conditional"
+    """The integral stops while the output is limited and the error would drive it further."""
+    BACK_CALCULATION = "back-calculation"
+    """What the limits cut off the output is fed back into the integral."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """They act in the ideal system too. Each is empty, or has a range for each input or output."""
+
+    output: tuple[Range, ...] = ()
+    rate: tuple[Range, ...] = ()
+    """Of an output's change in one sample."""
+    input: tuple[Range, ...] = ()
+    dead_zone: tuple[Range, ...] = ()
+    """An input within it counts as zero, and one beyond it by how far it is beyond."""
+    anti_windup: AntiWindup = AntiWindup.NONE
+    tracking: Fraction = Fraction(0)
+    """For back-calculation: the share of what is cut off that enters the integral in one sample."""
+
+
+@dataclass(frozen=True)
+class Pid:
+    """proportional + integral (integral_share + 1 / (z - 1)) + derivative (z - 1) / (z - derivative_pole)."""
+
+    proportional: Fraction
+    integral: Fraction
+    integral_share: Fraction
+    """0 for forward Euler, 1 for backward Euler, and 1/2 for the trapezoidal rule."""
+    derivative: Fraction
+    derivative_pole: Fraction
+    is_gated: bool = False
+    """Whether the integral's next value depends on the output."""
+
+
 @dataclass(frozen=True)
 class Design:
     system: System
@@ -121,8 +164,21 @@ class Design:
     gain: Matrix | None = None
     """K, if the loop u = r - K x is closed around `system`, which is then a `StateSpace`."""
     plant: System | None = None
-    """Closes a unity negative feedback loop. Not together with `gain`."""
+    """Closes a unity negative feedback loop, unless `reads_separately`. Not together with `gain`."""
     adc: Converter | None = None
     """What reads the plant; or in an open loop, the inputs."""
     decimation: int = 1
     """Of so many outputs of an open loop, only the last is kept."""
+    limits: Limits = Limits()
+    pid: Pid | None = None
+    """`system` in parallel form. It is computed so unless a `realization` is chosen."""
+
+    @property
+    def reads_separately(self) -> bool:
+        return self.plant is not None and reads_separately(self.system, self.plant)
+
+
+def reads_separately(controller: System, plant: System) -> bool:
+    """Whether the controller's inputs are the references and then the readings, and not their differences."""
+    outputs = plant.outputs if isinstance(plant, StateSpace) else 1
+    return isinstance(controller, StateSpace) and controller.inputs == 2 * outputs

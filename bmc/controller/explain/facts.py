@@ -4,15 +4,15 @@ import itertools
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from bmc.controller.explain.numbers import brief, exact
+from bmc.controller.explain.numbers import brief, exact, shown_range
 from bmc.controller.explain.runs import references
 from bmc.controller.model import Controller
 from bmc.controller.properties.coefficients import frac_bits_to_keep, vanished
 from bmc.phrases import counted, listed
 from encoders.controller.datapath import Constant, Datapath
-from encoders.controller.design import Cascade, Design, Realization
+from encoders.controller.design import AntiWindup, Cascade, Design, Limits, Realization
 from encoders.controller.formats import Arithmetic, Float, Format
-from encoders.controller.realize import sections
+from encoders.controller.realize import is_pid, sections
 from encoders.controller.rewrite import cancelling_wraps
 
 _MOST_COEFFICIENTS = 120
@@ -23,6 +23,7 @@ def facts(model: Controller, datapath: Datapath) -> list[str]:
     return [
         *model.facts,
         structure(model.design, datapath),
+        *_limits(model.design.limits),
         *_arithmetic(datapath.arithmetic),
         *_converter(model.design, datapath),
         *_cancelling(datapath),
@@ -37,7 +38,10 @@ def structure(design: Design, datapath: Datapath) -> str:
     plant = counted(sum(delay.exact for delay in datapath.delays), "state")
     if design.gain is not None:
         return f"an exact plant of {plant} under u = r - K x; {channels}"
-    if filters := sections(design):
+    if design.pid is not None and is_pid(design):
+        parts = design.pid.proportional, design.pid.integral, design.pid.derivative
+        text = f"{''.join(letter for letter, gain in zip('PID', parts, strict=True) if gain)} controller"
+    elif filters := sections(design):
         realization = design.realization or Realization.DFI
         text = f"{realization} filter"
         if len(filters) > 1:
@@ -49,7 +53,29 @@ def structure(design: Design, datapath: Datapath) -> str:
     else:
         text = f"state space of {counted(sum(not delay.exact for delay in datapath.delays), 'state')}"
     loop = f", in a unity feedback loop with an exact plant of {plant}" if design.plant is not None else ""
+    if design.reads_separately:
+        loop = f", which takes the reference and then the reading of an exact plant of {plant}"
     return f"{text}{loop}; {channels}"
+
+
+def _limits(limits: Limits) -> Iterator[str]:
+    kinds = {
+        "output limited to {}": limits.output,
+        "its change in a sample to {}"
+        if limits.output
+        else "output's change in a sample limited to {}": limits.rate,
+        "input limited to {}": limits.input,
+        "dead zone {}": limits.dead_zone,
+    }
+    parts = [
+        text.format(", ".join(map(shown_range, dict.fromkeys(ranges))))
+        for text, ranges in kinds.items()
+        if ranges
+    ]
+    if limits.anti_windup is not AntiWindup.NONE:
+        parts.append(f"anti-windup: {limits.anti_windup}")
+    if parts:
+        yield "; ".join(parts)
 
 
 def _format(layout: Format) -> str:

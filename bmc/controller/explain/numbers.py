@@ -38,6 +38,13 @@ def brief(value: Fraction, digits: int = 6) -> str:
     return _rounded(value.numerator, value.denominator, digits, decimal.ROUND_HALF_EVEN)
 
 
+def shown_range(ends: tuple[Fraction | None, Fraction | None]) -> str:
+    low, high = (
+        text if end is None else brief(end, 12) for end, text in zip(ends, ("-Inf", "Inf"), strict=True)
+    )
+    return f"[{low}, {high}]"
+
+
 def digits_to_part(left: Fraction, right: Fraction) -> int:
     """Enough to show that two numbers differ, if they do."""
     return next((n for n in range(4, 18) if left == right or brief(left, n - 1) != brief(right, n - 1)), 18)

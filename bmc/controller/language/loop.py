@@ -11,7 +11,7 @@ from bmc.controller.language.matlab.workspace import REGULATOR, Names, Workspace
 from bmc.controller.language.settings import positive
 from bmc.controller.language.systems import system_named
 from bmc.errors import InputError
-from encoders.controller.design import Cascade, Matrix, StateSpace, System, TransferFunction
+from encoders.controller.design import Cascade, Matrix, StateSpace, System, TransferFunction, reads_separately
 
 
 def plant_of(workspace: Workspace, names: Names, facts: list[str]) -> System | None:
@@ -43,12 +43,17 @@ def plant_of(workspace: Workspace, names: Names, facts: list[str]) -> System | N
         raise workspace.error("plant", error.message) from None
 
 
-def with_sign(workspace: Workspace, names: Names, system: System, facts: list[str]) -> System:
+def with_sign(workspace: Workspace, names: Names, system: System, plant: System, facts: list[str]) -> System:
     """The loop is closed with negative feedback, so a controller for a positive one has its input negated.
 
     That changes no product that it computes: -b times -y is b times y.
     """
     if workspace.first_release:
+        return system
+    if reads_separately(system, plant):
+        if "feedback_sign" in workspace:
+            advice = "put the sign into its coefficients"
+            raise workspace.error("feedback_sign", f"this controller takes the reading as it is: {advice}")
         return system
     sign = workspace.optional("feedback_sign", _sign)
     if sign is None and getattr(workspace.variables[names[0]].value, "positive", False):

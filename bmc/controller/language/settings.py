@@ -42,6 +42,7 @@ NUMBER_FORMATS = (
     *("number_type", "fused", "formats", "coefficient_bits", "error_feedback"),
     *("adc_bits", "adc_range", "decimation"),
 )
+LIMITS = ("output_limit", "rate_limit", "input_limit", "dead_zone", "anti_windup", "anti_windup_gain")
 FLOATS = {"fixed": None, "float32": FLOAT32, "float64": FLOAT64}
 WORDS = (
     "number_type",
@@ -51,11 +52,13 @@ WORDS = (
     "accumulator_overflow",
     "realization",
     "preset",
+    "anti_windup",
 )
 """Settings whose value is a word, which `--set` takes without quotes."""
 SETTINGS = (
     *ARITHMETIC,
     *NUMBER_FORMATS,
+    *(*LIMITS, "response_limit"),
     *("realization", "delta", "preset", "post_shift", "input_range", "x0", "K", "feedback_sign"),
     *("error_limit", "overshoot_limit", "ts", "tsr", "p", "plant_uncertainty", "plant_min", "plant_max"),
     *(*frequency.LIMITS, "band"),

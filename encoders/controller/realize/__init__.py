@@ -9,6 +9,7 @@ from encoders.controller.datapath import Datapath
 from encoders.controller.design import (
     MAX_STATES,
     MAX_TAPS,
+    AntiWindup,
     Cascade,
     Design,
     Matrix,
@@ -17,6 +18,7 @@ from encoders.controller.design import (
     TransferFunction,
     Unrealizable,
 )
+from encoders.controller.realize import limits
 from encoders.controller.realize.builder import Builder, Product, wire
 
 
@@ -25,7 +27,9 @@ def realize(design: Design) -> Datapath:
     is_open = design.gain is None and design.plant is None
     ranges = enumerate(design.input_ranges, 1)
     inputs = tuple(builder.input(f"u{i}", *ends, design.adc if is_open else None) for i, ends in ranges)
-    if design.arithmetic.error_feedback and (design.gain is not None or not sections(design)):
+    if design.arithmetic.error_feedback and (
+        design.gain is not None or is_pid(design) or not sections(design)
+    ):
         raise Unrealizable(
             "error_feedback is for filters: choose a realization such as DFI", "error_feedback"
         )
@@ -38,7 +42,10 @@ def realize(design: Design) -> Datapath:
         outputs = _unity_feedback(builder, design, convert.state_space(design.plant), references)
     else:
         outputs = _numbered("y", _channels(design)[1])
-        _controller(builder, design, references, outputs)
+        taken = [
+            limits.controller_input(builder, design.limits, name, i, []) for i, name in enumerate(references)
+        ]
+        _controller(builder, design, taken, outputs)
     are_taps = is_open and all("[-" in name for name in builder.delays)
     is_long = are_taps and not any(any(each.den[1:]) for each in sections(design))
     if len(builder.delays) > (most := MAX_TAPS if is_long else 2 * MAX_STATES):
@@ -49,6 +56,11 @@ def realize(design: Design) -> Datapath:
     return Datapath(
         inputs, tuple(builder.delays.values()), builder.ordered(), tuple(outputs), design.arithmetic
     )
+
+
+def is_pid(design: Design) -> bool:
+    """Whether the controller is computed as a PID in parallel form."""
+    return design.pid is not None and design.realization is None
 
 
 def sections(design: Design) -> tuple[TransferFunction, ...]:
@@ -114,7 +126,9 @@ def _state_feedback(builder: Builder, design: Design, gain: Matrix, references: 
         for column, state in enumerate(_numbered("x", plant.states))
     ]
     for i, control in enumerate(controls):
-        builder.node(control, [wire(references[i]), *_row("-K", gain, i, readings, -1)])
+        raw = limits.before_limits(builder, design.limits, control)
+        builder.node(raw, [wire(references[i]), *_row("-K", gain, i, readings, -1)])
+        limits.limit_output(builder, design.limits, control, i)
     _state_space(builder, plant, controls, outputs, "x", exact=True)
     return outputs
 
@@ -122,22 +136,41 @@ def _state_feedback(builder: Builder, design: Design, gain: Matrix, references: 
 def _unity_feedback(
     builder: Builder, design: Design, plant: StateSpace, references: Sequence[str]
 ) -> list[str]:
-    if _channels(design) != (plant.outputs, plant.inputs):
+    if _channels(design) != (plant.outputs * (1 + design.reads_separately), plant.inputs):
         sizes = "the controller has {} inputs and {} outputs".format(*_channels(design))
         raise Unrealizable(
             f"{sizes}, but the plant has {plant.outputs} outputs and {plant.inputs} inputs", "plant"
         )
-    outputs, errors = _numbered("y", plant.outputs), _numbered("e", plant.outputs)
-    for reference, output, error in zip(references, outputs, errors, strict=True):
-        reading = builder.reading(output, design.adc)
-        builder.node(error, [wire(reference), wire(reading, -1)])
+    outputs = _numbered("y", plant.outputs)
+    readings = [builder.reading(output, design.adc) for output in outputs]
+    taken = [*references, *readings]
+    if not design.reads_separately:
+        taken = [
+            limits.controller_input(
+                builder, design.limits, f"e{i + 1}", i, [wire(reference), wire(readings[i], -1)]
+            )
+            for i, reference in enumerate(references)
+        ]
     controls = _numbered("control", plant.inputs)
-    _controller(builder, design, errors, controls)
+    _controller(builder, design, taken, controls)
     _state_space(builder, plant, controls, outputs, "plant.x", exact=True)
     return outputs
 
 
 def _controller(builder: Builder, design: Design, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    if design.pid is not None and is_pid(design):
+        limits.pid(builder, design.pid, design.limits, inputs[0], outputs[0])
+    elif design.limits.anti_windup is not AntiWindup.NONE:
+        raise Unrealizable("anti_windup is for a PID in parallel form, with no realization", "anti_windup")
+    else:
+        _linear(
+            builder, design, inputs, [limits.before_limits(builder, design.limits, name) for name in outputs]
+        )
+    for channel, output in enumerate(outputs):
+        limits.limit_output(builder, design.limits, output, channel)
+
+
+def _linear(builder: Builder, design: Design, inputs: Sequence[str], outputs: Sequence[str]) -> None:
     if not (filters := sections(design)):
         _state_space(builder, convert.state_space(design.system), inputs, outputs, "x", exact=False)
     signal = inputs[0]

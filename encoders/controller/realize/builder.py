@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -76,10 +77,10 @@ class Builder:
         """A sum in the controller's arithmetic; or, in the plant, an exact one."""
         if exact:
             terms = tuple(Term(Constant(label, x, x), operand) for label, x, operand in products if x)
-            return self._add(Sum(name, Exact(self.arithmetic.signal.frac_bits), terms))
+            return self.add(Sum(name, Exact(self.arithmetic.signal.frac_bits), terms))
         arithmetic, layout, terms = self.arithmetic, self.type_of(name), self._terms(products)
         if isinstance(layout, Float):
-            return self._add(Sum(name, layout, terms, fused=arithmetic.fused))
+            return self.add(Sum(name, layout, terms, fused=arithmetic.fused))
         assert isinstance(layout, Format)
         frac_bits, int_bits = arithmetic.accumulator_frac_bits, arithmetic.accumulator_int_bits
         if int_bits is None and arithmetic.accumulator is Accumulator.NARROW:
@@ -92,7 +93,7 @@ class Builder:
         if register is not None and register.bits < 1:
             raise Unrealizable(f"the accumulator {register} of {name} has no bits", "accumulator_int_bits")
         modes = arithmetic.rounding, arithmetic.overflow
-        return self._add(Sum(name, layout, terms, *modes, frac_bits, register, arithmetic.register_overflow))
+        return self.add(Sum(name, layout, terms, *modes, frac_bits, register, arithmetic.register_overflow))
 
     def recursive(self, name: str, products: Iterable[Product]) -> str:
         """The sum that closes a filter's loop. With error feedback, what it drops is added later."""
@@ -116,33 +117,51 @@ class Builder:
         self._types[residue] = Format(2 - layout.frac_bits, frac_bits)
         taps = zip(weights, self.history(residue, len(weights) + 1)[1:], strict=True)
         terms += tuple(Term(Constant.of(weight), tap) for weight, tap in taps if weight)
-        total = self._add(Sum(f"{name}.sum", Format(int_bits, frac_bits), terms, checked=False))
+        total = self.add(Sum(f"{name}.sum", Format(int_bits, frac_bits), terms, checked=False))
         rounded = f"{name}.rounded"
-        self._add(
+        self.add(
             Sum(
                 rounded, Format(int_bits, layout.frac_bits), _wires(total), arithmetic.rounding, checked=False
             )
         )
-        self._add(
+        self.add(
             Sum(
                 residue, self._types[residue], (*_wires(total), Term(Constant.of(-1), rounded)), checked=False
             )
         )
-        return self._add(Sum(name, layout, _wires(rounded), overflow=arithmetic.overflow))
+        return self.add(Sum(name, layout, _wires(rounded), overflow=arithmetic.overflow))
 
     def reading(self, signal: str, adc: Converter | None) -> str:
         """A value of the plant, as the controller gets it."""
         name, arithmetic = f"sensed_{signal}", self.arithmetic
         layout = self.type_of(name)
         if adc is None:
-            return self._add(Sum(name, layout, _wires(signal), arithmetic.rounding, arithmetic.overflow))
+            return self.add(Sum(name, layout, _wires(signal), arithmetic.rounding, arithmetic.overflow))
         if adc.full_scale is None and not isinstance(layout, Format):
             raise Unrealizable("in floats, adc_bits needs adc_range, such as [-10 10]", "adc_bits")
         bottom, top = adc.full_scale or (-1, -self._format_of(name).least * layout.step)
         word, scale = _converter_format(adc.bits, bool(bottom), _power_above(top)), top / _power_above(top)
         term = Term(Constant.of(1 / scale), signal)
-        code = self._add(Sum(f"adc_{signal}", word, (term,), arithmetic.rounding, Overflow.SATURATE))
+        code = self.add(Sum(f"adc_{signal}", word, (term,), arithmetic.rounding, Overflow.SATURATE))
         return self.node(name, [wire(code) if scale == 1 else ("adc_gain", scale, code)])
+
+    def alike(self, name: str, other: str) -> str:
+        """Gives a signal that is still to be computed the type of another."""
+        self._types.setdefault(name, self.type_of(other))
+        return name
+
+    def widen(self, name: str) -> None:
+        """A sum that is only limited, and never stored, keeps as many integer bits as it can need."""
+        place, node = next((place, node) for place, node in enumerate(self.nodes) if node.name == name)
+        is_stored = any(delay.source == name for delay in self.delays.values())
+        if isinstance(node, Sum) and isinstance(node.type, Format) and not is_stored:
+            sizes = (
+                abs(t.coefficient.value) * Fraction(2) ** self._format_of(t.operand).int_bits
+                for t in node.terms
+            )
+            int_bits = _exponent(sum(sizes, node.type.step * (len(node.terms) + 1))) + 1
+            self._types[name] = Format(max(int_bits, node.type.int_bits), node.type.frac_bits)
+            self.nodes[place] = replace(node, type=self._types[name])
 
     def delay(self, name: str, source: str, initial: Fraction = ZERO, label: str = "") -> str:
         layout = self._types[name] = self.type_of(source)
@@ -175,7 +194,7 @@ class Builder:
             done.append(waiting.pop(node.name))
         return tuple(done)
 
-    def _add(self, node: Node) -> str:
+    def add(self, node: Node) -> str:
         self.nodes.append(node)
         self._types[node.name] = node.type
         return node.name
@@ -193,7 +212,7 @@ class Builder:
 
     def _terms(self, products: Iterable[Product]) -> tuple[Term, ...]:
         def coefficient(name: str, ideal: Fraction) -> Constant:
-            if abs(ideal) == 1 and (self.arithmetic.wires or not name):
+            if not name or (abs(ideal) == 1 and self.arithmetic.wires):
                 return Constant(name, ideal, ideal)
             return quantized(name, ideal, self.arithmetic.coefficient_type(ideal))
 

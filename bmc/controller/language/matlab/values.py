@@ -97,6 +97,8 @@ class Transfer:
     positive: bool = field(default=False, compare=False)
     """Is a regulator from `reg` or `lqgreg`, and so is meant for a loop with positive feedback."""
     is_pid: bool = field(default=False, compare=False)
+    gains: tuple[Real, ...] = field(default=(), compare=False)
+    """From `pid`: Kp, Ki, Kd, Tf, and the share of the present sample in its two integrators."""
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,9 @@ def _pid(first: Value, *more: Value) -> Transfer:
     if kd:
         lag = systems.total(scalar(tf), integrator("dformula"))
         result = systems.total(result, systems.product(scalar(kd), systems.inverted(lag)))
-    return replace(as_transfer(result), is_pid=True)
+    formulas = (as_text(options.get(option, "forwardeuler")) for option in ("iformula", "dformula"))
+    shares = (_FORMULAS.get(formula, (ZERO,))[0] for formula in formulas)
+    return replace(as_transfer(result), is_pid=True, gains=(kp, ki, kd, tf, *shares))
 
 
 def _pidstd(gain: Value, *more: Value) -> Transfer:
