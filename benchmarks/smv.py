@@ -1,154 +1,119 @@
-"""SMV models: the corpus and large generated models, beside NuSMV.
+"""SMV models beside NuSMV, in CPU seconds of all processes: `python -m benchmarks.smv [tuning] [aside]`.
 
-A NuSMV on PATH is run with the options that the corpus records as its fastest for each file; without one,
-the recorded times stand in, as they do for a bounded row whose recorded command it refuses.
-bmc is given no option but the property and the bound of a bounded row.
+NuSMV must be on PATH, and gets the better of its default and `-dynamic -coi -df`; bmc gets no option.
+NUSMV_EXAMPLES names the `examples` folder of NuSMV 2.7.0, for the public files that the corpus lacks.
+
+The models were split, by family, before the engines were tuned. A family set aside has the first size, of a
+few fixed in advance, at which NuSMV or release 0.1.0 needed 1 s.
 """
 
-import itertools
-import shlex
+import os
+import re
 import shutil
 import statistics
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
-from benchmarks import smv_models
-from benchmarks.measure import CORPUS, Measure, bmc, measure, print_table, read_table
+from benchmarks import smv_families as families
+from benchmarks import smv_models as models
+from benchmarks.measure import BMC, CORPUS, Measure, measure, print_table
 
 SMV = CORPUS / "smv"
-NUSMV = shutil.which("NuSMV")
-LIMIT = 20
-GENERATED_PEER_LIMIT = 3
-VERDICTS = {"true": "holds", "false": "violated"}
+EXAMPLES = Path(os.environ.get("NUSMV_EXAMPLES", SMV / "nusmv"))
+LIMIT = 15
+"""CPU seconds. A run that is stopped counts as having taken that long."""
 
-Row = dict[str, str]
+Model: TypeAlias = Path | tuple[Callable[[int], str], int]
 
-
-def files() -> list[list[Row]]:
-    return [
-        list(rows) for _, rows in itertools.groupby(read_table(SMV / "expected.tsv"), lambda row: row["file"])
-    ]
-
-
-def recorded(row: Row) -> str:
-    return f"{float(row['peer_cpu_s']):.2f} (recorded)"
-
-
-def peer_unbounded(row: Row) -> float | None:
-    if NUSMV is None:
-        return None
-    model = SMV / row["file"]
-    fastest = shlex.split(row["source"].partition("fastest: ")[2].partition(";")[0].replace("default", ""))
-    options = [word if word.startswith("-") else model.parent / word for word in fastest]
-    return measure([NUSMV, *options, model], limit=60, quiet=True).wall
-
-
-def peer_bounded(row: Row) -> float | None:
-    if NUSMV is None:
-        return None
-    command = row["source"].split(maxsplit=2)[2]
-    with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder) / "script"
-        script.write_text(
-            f"set on_failure_script_quits\ngo_bmc\n{command} -n {row['index']} -k {row['bound']}\nquit\n"
-        )
-        run = measure([NUSMV, "-source", script, SMV / row["file"]], limit=60, quiet=True)
-    return run.wall if "bound" in run.output else None
-
-
-def is_final(result: dict[str, str]) -> bool:
-    return result["verdict"] == "violated" or (result["verdict"], result["scope"]) == ("holds", "unbounded")
-
-
-def outcome(run: Measure) -> str:
-    if run.status is None:
-        return "stopped"
-    kinds = (result["verdict"] if is_final(result) else "undecided" for result in run.results)
-    return ", ".join(f"{len(list(same))} {kind}" for kind, same in itertools.groupby(sorted(kinds)))
+HALVES: dict[str, list[Model]] = {
+    "tuning": [
+        *sorted((SMV / "large").glob("*.smv")),
+        *(SMV / "nusmv" / name for name in ("guidance/guidance.smv", "msi/msi_wtrans.smv")),
+        (families.fifo, 5),
+        (families.buffer, 12),
+        (families.hanoi, 14),
+        (families.bubble_sort, 6),
+        (families.bakery, 5),
+        (families.square_root, 12),
+        (families.jugs, 60),
+        (families.accounts, 8),
+        (families.scrambler, 40),
+        (families.lights_out, 5),
+        (models.filter_lock, 5),
+        (models.philosophers, 20),
+        (models.lift, 16),
+        (models.timer, 20_000),
+    ],
+    "aside": [
+        (families.leader_election, 12),
+        (families.stabilising_ring, 8),
+        (families.arbiter, 200),
+        (families.euclid, 10),
+        (families.divider, 8),
+        (families.kanban, 6),
+        (families.fischer, 10),
+        (families.solitaire, 6),
+        (families.snooping, 10),
+        (families.bypass, 3),
+        (families.queens, 10),
+        (families.readers_writers, 15),
+        (families.cryptographers, 14),
+        *(EXAMPLES / f"deadlock/{name}.smv" for name in ("ftp3", "mmgt20", "dartes", "furnace17", "gas-nq7")),
+    ],
+}
 
 
-def slow_rows() -> Iterator[Sequence[object]]:
-    timed: list[tuple[Measure, float]] = []
-
-    def line(name: str, answer: str, run: Measure, row: Row, peer: float | None) -> Sequence[object]:
-        timed.append((run, peer or float(row["peer_cpu_s"])))
-        return name, answer, run.wall, run.cpu, peer or recorded(row)
-
-    for rows in files():
-        if float(rows[0]["peer_cpu_s"]) >= 1:
-            run = bmc("check", SMV / rows[0]["file"])
-            agree = all(
-                run.results[int(row["index"])]["verdict"] == VERDICTS[row["expected"]] for row in rows
-            )
-            answer = outcome(run) if agree else "DIFFERS"
-            yield line(rows[0]["file"], answer, run, rows[0], peer_unbounded(rows[0]))
-    for row in read_table(SMV / "bmc.tsv"):
-        if float(row["peer_cpu_s"]) >= 1:
-            run = bmc("check", SMV / row["file"], "--index", row["index"], "--bound", row["bound"])
-            result = run.results[0]
-            if result["verdict"] == "violated":
-                answer = f"violated at step {len(result['traces'][0]['steps']) - 1}"
-            else:
-                answer = "proved" if is_final(result) else f"{result['verdict']} up to {result['bound']}"
-            yield line(f"{row['file']}, bound {row['bound']}", answer, run, row, peer_bounded(row))
-    wall, peer = sum(run.wall for run, _ in timed), sum(peer for _, peer in timed)
-    yield "total", f"{wall / peer:.2f} of NuSMV's time", wall, sum(run.cpu for run, _ in timed), peer
+def nusmv(path: Path) -> Measure:
+    best = measure(["NuSMV", "-dynamic", "-coi", "-df", path], quiet=True, cpu_limit=LIMIT)
+    plain = measure(["NuSMV", path], quiet=True, cpu_limit=best.cpu)
+    return plain if plain.status == 0 and plain.cpu < best.cpu else best
 
 
-def unfinished_rows() -> Iterator[Sequence[object]]:
-    for row in read_table(SMV / "unfinished.tsv"):
-        run = bmc("check", SMV / row["file"], limit=LIMIT)
-        yield row["file"], outcome(run), run.wall, run.megabytes
+def ours(path: Path, out: Path) -> tuple[Measure, list[bool]]:
+    """With the truth of each specification; none if any is undecided."""
+    run = measure([*BMC, "check", path, "--json", "--out", out], cpu_limit=LIMIT)
+    results = [] if run.status is None else run.results
+    results = [result for result in results if result["property"] not in ("consistency", "deadlock")]
+    if not results or any(result["verdict"] == "unknown" for result in results):
+        return replace(run, status=None, cpu=LIMIT), []
+    return run, [result["verdict"] == "holds" for result in results]
 
 
-def small_rows() -> Iterator[Sequence[object]]:
-    small = [rows[0] for rows in files() if float(rows[0]["peer_cpu_s"]) < 0.05][::6]
-    runs = [bmc("check", SMV / row["file"]) for row in small]
-    medians = (statistics.median(run.wall for run in runs), statistics.median(run.cpu for run in runs))
-    yield (
-        len(small),
-        *medians,
-        statistics.median(peer_unbounded(row) or float(row["peer_cpu_s"]) for row in small),
-    )
+def rows(half: Sequence[Model], folder: Path) -> Iterator[Sequence[object]]:
+    ratios, wall_ratios = [], []
+    for model in half:
+        if isinstance(model, Path):
+            name, path = model.stem, model
+        else:
+            name, path = f"{model[0].__name__} {model[1]}", folder / "model.smv"
+            path.write_text(model[0](model[1]))
+        if not path.is_file():
+            continue
+        (run, truths), peer = ours(path, folder), nusmv(path)
+        theirs = [word == "true" for word in re.findall(r" is (true|false)$", peer.output, re.MULTILINE)]
+        differs = truths and peer.status == 0 and sorted(truths) != sorted(theirs)
+        ratios.append(peer.cpu / run.cpu)
+        wall_ratios.append(peer.wall / run.wall)
+        times = (f"over {LIMIT}" if each.status is None else f"{each.cpu:.2f}" for each in (run, peer))
+        yield name, *times, "DIFFERS" if differs else ratios[-1], run.wall, peer.wall, run.megabytes
+    if ratios:
+        means = statistics.geometric_mean(ratios), statistics.geometric_mean(wall_ratios)
+        yield f"geometric mean of {len(ratios)}", "", "", means[0], f"{means[1]:.2f} times", "", ""
 
 
-def generated_rows() -> Iterator[Sequence[object]]:
-    models = {
-        "50 philosophers": smv_models.philosophers(50),
-        "pipeline of 6 stages of 32 bits": smv_models.pipeline(6, 32),
-        "lift of 24 floors": smv_models.lift(24),
-        "filter lock of 5 processes": smv_models.filter_lock(5),
-        "two delay lines of 24 stages": smv_models.delay_lines(24),
-        "watchdog of 20,000 ticks": smv_models.timer(20_000),
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in models.items():
-            path = Path(folder) / "model.smv"
-            path.write_text(text)
-            run, peer = bmc("check", path, limit=LIMIT), "not installed"
-            if NUSMV is not None:
-                theirs = measure([NUSMV, "-dynamic", path], limit=GENERATED_PEER_LIMIT, quiet=True)
-                peer = f"over {GENERATED_PEER_LIMIT}" if theirs.status is None else f"{theirs.wall:.2f}"
-            yield name, outcome(run), run.wall, run.megabytes, peer
-
-
-def main() -> None:
-    peer = "NuSMV s" if NUSMV else "NuSMV s (recorded: none on PATH)"
-    if SMV.is_dir():
-        print_table(
-            "SMV: where NuSMV needs 1 s or more", ("model", "answer", "s", "CPU s", peer), slow_rows()
-        )
-        print_table(
-            f"SMV: where NuSMV did not finish, in {LIMIT} s",
-            ("model", "answer", "s", "MB"),
-            unfinished_rows(),
-        )
-        print_table("SMV: the median of every sixth small file", ("files", "s", "CPU s", peer), small_rows())
-    else:
-        print(f"\nThere is no corpus at {SMV}, so its SMV tables are skipped.")
-    print_table("SMV: generated models", ("model", "answer", "s", "MB", "NuSMV -dynamic s"), generated_rows())
+def main(halves: Sequence[str] = tuple(HALVES)) -> None:
+    if shutil.which("NuSMV") is None:
+        print("\nThere is no NuSMV on PATH, so the SMV tables are skipped.")
+        return
+    columns = ("model", "CPU s", "NuSMV CPU s", "times faster", "wall s", "NuSMV wall s", "MB")
+    for half in halves:
+        with tempfile.TemporaryDirectory() as folder:
+            print_table(f"SMV: {half}", columns, rows(HALVES[half], Path(folder)))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or tuple(HALVES))

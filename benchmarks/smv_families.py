@@ -115,6 +115,66 @@ def bakery(count: int) -> str:
     return m.text("SPEC AG (pc0 = waiting -> EF pc0 = inside)", "INVARSPEC !(pc0 = inside & pc1 = inside)")
 
 
+def square_root(width: int) -> str:
+    """An integer square root by taking away odd numbers."""
+    m, word = _Model(), f"unsigned word[{width}]"
+    m.var("n", word, None)
+    m.define("odd", f"root + root + 0ud{width}_1")
+    m.var("rest", word, "n", "rest >= odd : rest - odd")
+    m.var("root", word, f"0ud{width}_0", f"rest >= odd : root + 0ud{width}_1")
+    return m.text("SPEC AF rest < odd", "INVARSPEC root * root + rest = n")
+
+
+def jugs(size: int) -> str:
+    """Water is poured among three jugs, and can always be poured back."""
+    sizes, m = (2 * size, size + 1, size - 1), _Model("source : 0..2; target : 0..2;")
+    pairs = [(a, b) for a in range(3) for b in range(3) if a != b]
+    for a, b in pairs:
+        m.define(f"poured{a}{b}", f"min(jug{a}, {sizes[b]} - jug{b})")
+    for k, most in enumerate(sizes):
+        cases = [
+            f"source = {a} & target = {b} : jug{k} {'-' if k == a else '+'} poured{a}{b}"
+            for a, b in pairs
+            if k in (a, b)
+        ]
+        m.var(f"jug{k}", f"0..{most}", 0 if k else most, *cases)
+    return m.text(f"SPEC AG EF jug0 = {sizes[0]}", f"INVARSPEC jug0 + jug1 + jug2 = {sizes[0]}")
+
+
+def accounts(count: int) -> str:
+    """Money moves between accounts, under a scheduler that is a variable, and none is lost."""
+    m, top = _Model(), 3 * count
+    for name in ("payer", "payee"):
+        m.var(name, f"0..{count - 1}", None, otherwise=f"0..{count - 1}")
+    m.define("pays", f"payer != payee & {_select('payer', 'money', count)} > 0")
+    for k in range(count):
+        paid = f"pays & payer = {k} & money{k} > 0 : money{k} - 1"
+        m.var(f"money{k}", f"0..{top}", 3, paid, f"pays & payee = {k} & money{k} < {top} : money{k} + 1")
+    total = " + ".join(f"money{k}" for k in range(count))
+    return m.text(f"SPEC AG EF money0 = {top}", f"INVARSPEC {total} = {top}")
+
+
+def scrambler(width: int) -> str:
+    """A self-synchronising scrambler, and the descrambler that undoes it."""
+    m = _Model("data : boolean;")
+    m.define("line", f"data xor s{width - 1} xor s{width // 3}")
+    for name in "sd":
+        for k in range(width):
+            m.var(f"{name}{k}", "boolean", "FALSE", otherwise=f"{name}{k - 1}" if k else "line")
+    m.var("given", "boolean", "FALSE", otherwise="data")
+    m.var("received", "boolean", "FALSE", otherwise=f"line xor d{width - 1} xor d{width // 3}")
+    return m.text("SPEC AG EF (s0 & !d1)", "INVARSPEC given = received")
+
+
+def lights_out(side: int) -> str:
+    """Each press flips a light and its neighbours, and every board that comes of that can be cleared."""
+    m, cells = _Model(f"press : 0..{side**2 - 1};"), [divmod(k, side) for k in range(side**2)]
+    for k, (row, column) in enumerate(cells):
+        near = (j for j, (r, c) in enumerate(cells) if abs(r - row) + abs(c - column) <= 1)
+        m.var(f"on{k}", "boolean", "FALSE", f"{_any(f'press = {j}' for j in near)} : !on{k}")
+    return m.text(f"SPEC AG EF {_all(f'!on{k}' for k in range(side**2))}")
+
+
 def leader_election(count: int) -> str:
     """Chang and Roberts's ring, with links that hold one message."""
     m = _Model(f"turn : 0..{count - 1};")

@@ -62,10 +62,9 @@ class Workshop:
             if space.work > due and self._holds_contest(space.work, terms, budget):
                 raise _StartAgain
 
-        if self._order is None or not (
-            suits(self._order, self._system, terms) or all(term in self._hints for term in terms)
-        ):
-            self._hints += terms
+        new = [term for term in terms if term not in self._hints]
+        if self._order is None or not suits(self._order, self._system, new):
+            self._hints += new
             self._order, self._rivals = next(arrangements(self._system, self._hints)), []
             self._space = self._questions = None
         budget.progress("building BDDs")
@@ -87,15 +86,14 @@ class Workshop:
         allowance = min(work, _GROWTH * self._contest_at, _FIRST_CONTEST * _GROWTH**2) // _GROWTH
         self._contest_at = _GROWTH * max(work, self._contest_at)
         self._rivals = self._rivals or list(arrangements(self._system, self._hints))
-        if not self._rivals[1:]:
+        present = self._order
+        rivals = [order for order in self._rivals if order != present and suits(order, self._system, terms)]
+        if present is None or not rivals:
             return False
         budget.progress("looking for a better variable order")
-        system, present = localise(self._system, terms), self._order
-        assert present is not None
+        system = localise(self._system, terms)
         best = list(_costs(system, present, allowance, budget))
-        for order in self._rivals:
-            if order == present:
-                continue
+        for order in rivals:
             costs = list(_costs(system, order, best[-1] if best else allowance, budget))
             margin = _MARGIN if self._order is present else 1
             if len(costs) >= len(best) and costs and (not best or costs[len(best) - 1] * margin < best[-1]):

@@ -33,7 +33,7 @@ _CLEARLY = 1.5
 _HUB_BITS = 10
 """More would hurt: a diagram may have to remember every value of the variables on top."""
 _MANY_BITS = 10
-"""Of data above their index, all of whose values a diagram has to remember."""
+"""Of data above their index, or of a word above another, all of whose values a diagram has to remember."""
 
 
 def arrangements(system: System, hints: Sequence[Term] = ()) -> Iterator[Order]:
@@ -71,7 +71,7 @@ def suits(order: Order, system: System, terms: Sequence[Term]) -> bool:
             return False
     return all(
         max(place[name, 1] for name in block) < min(place[name, 0] for name in block)
-        for block in _blocks(system, terms, _WIDE)
+        for block in _blocks(system, terms, _MANY_BITS)
         if block[1:]
     )
 
