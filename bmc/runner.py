@@ -19,7 +19,7 @@ from bmc.task import Plan
 
 # Reading includes importing the solver, which a short timeout meant for a property should not cut off.
 _LEAST_SECONDS_TO_READ = 10.0
-_LEAST_SECONDS_FOR_A_FAULT = 0.3
+_LEAST_SECONDS_FOR_A_FAULT = 0.5
 _PACED_PART = 0.25
 """Of a time limit. After it an answer matters more than the processor, and every attempt runs freely."""
 
@@ -65,11 +65,14 @@ def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, En
         numbers = range(share.part, len(tasks), share.parts)
         # Reading and the search for faults come out of the properties' time, so the whole keeps to the limit.
         end = begun + timeout * max(1, sum(not tasks[number].fault for number in numbers))
+        undecided = False
         for number in numbers:
             task, start = tasks[number], time.monotonic()
             if task.refusal:
                 yield number, replace(Problem.of(name, task.refusal), property=task.property)
                 continue
+            if task.fault and undecided and start >= end:
+                continue  # The check does not pass as it is, so no fault can make it mislead.
             least = _LEAST_SECONDS_FOR_A_FAULT if task.fault else timeout / 2
             try:
                 result = race.decide(
@@ -81,6 +84,7 @@ def run(share: Share, progress: Callable[[str], None]) -> Iterator[tuple[int, En
             if result.verdict is Verdict.VIOLATED or not task.fault:
                 if share.request.command == "check":
                     result = _as_asked(result, share.request.options.bound)
+                undecided |= result.verdict is Verdict.UNKNOWN
                 yield number, replace(result, model=name, seconds=time.monotonic() - start)
     except (InputError, InternalError) as error:
         yield number, Problem.of(name, error)
