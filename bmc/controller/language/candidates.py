@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from bmc.controller.language.matlab.systems import is_continuous
-from bmc.controller.language.matlab.values import Cell, Matrix, Unknown, Value, is_discrete, modulus
+from bmc.controller.language.matlab.values import Cell, Matrix, Struct, Unknown, Value, is_discrete, modulus
 from bmc.controller.language.matlab.workspace import NO_POLES, Names, Origin, Workspace, ancestry
 from bmc.controller.language.systems import are_sections
 
@@ -25,6 +26,7 @@ _INPUT_MATRICES = (
 _SAYS_DISCRETE = re.compile(
     r"(?i:num|numerator|b|n|a)_?(?i:d|z|disc|discrete|dig|digital)(?:\d+|_\w+)?|\w+_[dz]|(?i:phi)"
 )
+_MOST_NESTED = 10_000
 _PERIODS = ("Ts", "ts", "T", "dt", "h", "Tsamp", "fs", "Fs")
 
 
@@ -53,6 +55,23 @@ def objects(workspace: Workspace) -> list[Names]:
         for name, variable in workspace.variables.items()
         if is_discrete(variable.value) and name not in PLANTS and not _is_operator(variable.value)
     ]
+
+
+def nested(workspace: Workspace) -> list[str]:
+    """An expression for each discrete system inside a struct or a cell array."""
+    found: list[str] = []
+    pending = deque((name, variable.value) for name, variable in workspace.variables.items())
+    for _ in range(_MOST_NESTED):
+        if not pending:
+            break
+        name, value = pending.popleft()
+        if isinstance(value, Struct):
+            pending += [(f"{name}.{key}", part) for key, part in value.fields.items()]
+        elif isinstance(value, Cell):
+            pending += [(f"{name}{{{k}}}", part) for k, part in enumerate(value.items[:100], 1)]
+        elif name not in workspace and is_discrete(value):
+            found.append(name)
+    return found
 
 
 def designed(workspace: Workspace) -> list[Names]:

@@ -53,7 +53,8 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
     controller = workspace.variables.get("controller")
     if controller and (not state_feedback or "plant" in workspace) and not _is_discretized(workspace):
         return workspace, ("controller",)
-    workspace = with_expressions(workspace, ["0"], "")  # A D that the script leaves out.
+    inner = [] if workspace.first_release else candidates.nested(workspace)
+    workspace = with_expressions(workspace, [*inner, "0"], "--system")  # 0 is a D that the script leaves out.
     groups = [group for group in _GROUPS if all(name in workspace for name in group)]
     if not workspace.first_release:
         groups = [group for group in groups if not any(_is_system(workspace, name) for name in group)]
@@ -254,7 +255,10 @@ def _nothing_to_check(workspace: Workspace, groups: list[Names]) -> Exception:
     ]
     continuous += [names for names in objects if is_continuous(variables[names[0]].value)]
     if continuous:
-        return workspace.error(continuous[-1][0], continuous_advice(continuous[-1]))
+        names = continuous[-1]
+        is_sure = any(is_continuous(variables[name].value) for name in names if name in variables)
+        other = "" if is_sure else f"; if they are discrete already, give {system_option(names)}"
+        return workspace.error(names[0], continuous_advice(names) + other)
     if "plant" in workspace:
         return workspace.error("plant", "there is a plant but no controller; --system plant checks it alone")
     for group in _GROUPS:

@@ -16,7 +16,7 @@ ALIASES = {
 """DSVerifier's names."""
 _ORDINARY = ("delta", "x0", "K", "ts", "p", "band")
 """Settings whose names scripts also use for other things."""
-_LIKE_OTHER_NAMES = ("delta", "formats", "adc_bits", "adc_range", "decimation")
+_LIKE_OTHER_NAMES = ("feedback_sign", "delta", "formats", "adc_bits", "adc_range", "decimation")
 """A near miss, such as `dac_bits`, is no misspelling of these."""
 _SHORT = {"X0": "x0", "Tsr": "tsr", "TSR": "tsr", "Range": "input_range"}
 

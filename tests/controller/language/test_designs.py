@@ -75,6 +75,7 @@ def test_buttord_meets_the_stop_band_exactly(passed, stopped):
             "tfdata(c2d(tf(1, [1 2]), 0.1, 'imp'), 'v')",
             signal.cont2discrete((1, [1, 2]), 0.1, "impulse")[0][0],
         ),
+        ("bilinear(1, [1 3], 0.5)", signal.bilinear(1, [1, 3], 0.5)[0]),
         ("polyder([0 0 1 2 3])", [2, 2]),
         ("logspace(0, pi, 2)", [1, np.pi]),
         ("[mod(0.3, 0.1), size(1:0.3/0.1, 2)]", [0, 2]),

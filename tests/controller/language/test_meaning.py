@@ -30,6 +30,7 @@ def offered(text):
         *(LAG + use for use in ("step(tf(num, den))", "bode(num, den)", "plot(lsim(num, den, u, t))")),
         *(LAG + use for use in ("freqs(num, den)", "mine(tf(num, den))", "G = tf(num, den * rand)")),
         LAG + "for k = 1:1000, y = step(tf(num, den)); end",
+        CONTINUOUS + "K = place(A, B, [-2 -3]);",
         CONTINUOUS + "initial(A, B, C, D, [1 0])",
         *(
             "[b, a] = butter(2, 0.5, 's');" + change
@@ -58,6 +59,8 @@ def test_continuous_data_is_not_checked_as_discrete(text):
         ("G = tf(1, [1 0], 1); [num, den] = tfdata(feedback(G, 1), 'v');", ["num,den", "G"]),
         ("h = round(fir1(8, 0.3) * 2^15);", ["h/32768,1"]),
         ("h = fir1(8, 0.3); g = h / 2;", ["h,1", "g,1"]),
+        ("G = tf(1, [1 0], 1); loop.C = tf(2, [1 1], 1); more = {1, G * G};", ["G", "loop.C", "more{2}"]),
+        (LAG + "rlocus(num, den)", ["num,den", "tf(num,den,-1)"]),
         ("num1 = 1; den1 = [1 2];", ["num1,den1"]),
         ("[z, p, k] = butter(3, 0.2);", ["zp2sos(z,p,k)"]),
         ("controller = [1 2 3 4 5 6];", ["controller,1", "controller(1:3),controller(4:6)"]),
@@ -67,6 +70,10 @@ def test_continuous_data_is_not_checked_as_discrete(text):
 def test_each_reading_is_offered_with_an_option_that_works(text, options):
     assert offered(text) == options
     assert len({load(text + FORMAT, system=option).design.system for option in options}) == len(options)
+
+
+def test_a_digital_filter_that_is_plotted_as_analog_can_still_be_chosen():
+    assert offered(FILTER + "bode(tf(b, a))")[-1] == "b,a"
 
 
 def test_a_plant_is_not_picked_beside_a_controller_that_is_not_computed():
@@ -104,6 +111,7 @@ def test_the_only_system(text, num, den):
     "tail",
     [
         "help butter",
+        "feedback_gain = 2;",
         "r = toolbox(b, a); report(r.x{2}, undefined); y = conv(r, b);",
         "bq = round(b * 2^14); aq = round(a * 2^14); f = fopen('x.h', 'w'); fprintf(f, '%d', bq); fclose(f);",
         "bq = floor(b * 256) / 256; aq = floor(a * 256) / 256; freqz(bq, aq)",

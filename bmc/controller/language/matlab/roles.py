@@ -53,7 +53,7 @@ _TAKE_CONTINUOUS_PARTS = _TAKE_CONTINUOUS | _names(
 """When given matrices in place of a system."""
 _CONTINUOUS_WITH = {"tf": 2, "zpk": 3, "ss": 4, "margin": 2, "printsys": 2}
 """With just so many arguments."""
-_TAKE_POWERS_OF_Z = _names("tf dstep dimpulse dlsim dbode dnyquist ddcgain printsys")
+_TAKE_POWERS_OF_Z = _names("tf dstep dimpulse dlsim dbode dnyquist ddcgain printsys rlocus pzmap tf2zp")
 _TAKE_FILTERS = _names("filter filtfilt freqz impz stepz zplane grpdelay phasez fvtool")
 
 _CONVERSIONS = _names("tfdata ssdata zpkdata tf2ss ss2tf tf2zp zp2tf tf2zpk tf2sos zp2sos sos2tf")
@@ -86,7 +86,9 @@ def note_arguments(usage: Usage, name: str, arguments: Sequence[Argument], first
     has_period = (
         "Ts" in values or "z" in values or (positional == 3 and getattr(values[2], "data", 1) != (0,))
     )
-    if (name in _TAKE_CONTINUOUS_PARTS and len(pair) == 2) or (
+    if name in ("place", "acker") and _are_poles_in_s(values[-1]):
+        usage.continuous.update(pair[0].origins)
+    elif (name in _TAKE_CONTINUOUS_PARTS and len(pair) == 2) or (
         _CONTINUOUS_WITH.get(name) == positional and not has_period
     ):
         usage.continuous.update(origin for argument in pair for origin in argument.origins)
@@ -98,6 +100,12 @@ def note_arguments(usage: Usage, name: str, arguments: Sequence[Argument], first
             usage.filtered[pair[0].name, NO_POLES] = pair[0].origins[0]
         elif pair[1].name and pair[1].origins and name != "zplane":
             usage.filtered[pair[0].name, pair[1].name] = pair[1].origins[0]
+
+
+def _are_poles_in_s(value: Value) -> bool:
+    """Stable in s and unstable in z, so nobody would ask for them in z."""
+    poles = value.data if isinstance(value, Matrix) else ()
+    return all(pole.real < 0 for pole in poles) and any(modulus(pole) >= 1 for pole in poles)
 
 
 def may_be_discrete(name: str, values: Sequence[Value], is_known: bool) -> bool:

@@ -229,7 +229,7 @@ def _bilinear(*arguments: Value, count: int) -> tuple[Value, ...]:
     if count > 3 or len(arguments) - size not in (1, 2):
         raise ScriptError("expected [b, a] = bilinear(num, den, fs) or [z, p, k] = bilinear(z, p, k, fs)")
     rate, *matched = map(as_real, arguments[size:])
-    if rate < 1:
+    if rate < 1 and rate != 0.5:  # The books use 0.5, for s = (z - 1) / (z + 1).
         raise ScriptError(
             "MATLAB reads its last argument as a rate and Octave as a period; use c2d with 'tustin'"
         )
