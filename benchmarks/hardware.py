@@ -37,8 +37,16 @@ def sample(folder: Path) -> list[Path]:
     return sorted(random.Random(SEED).sample(population(folder), SIZE))
 
 
+def has_resets(path: Path) -> bool:
+    with path.open("rb") as stream:
+        latches = int(stream.readline().split()[3])
+        return any(stream.readline().split()[1:] for _ in range(latches))
+
+
 def pdr(path: Path) -> tuple[str, Measure]:
-    run = measure(["berkeley-abc", "-c", f"read {path}; pdr"], quiet=True, cpu_limit=LIMIT)
+    # Left to itself, `pdr` starts an uninitialised latch at 0, which is another question.
+    prepare = "logic; undc; strash; zero; " if has_resets(path) else ""
+    run = measure(["berkeley-abc", "-c", f"read {path}; {prepare}pdr"], quiet=True, cpu_limit=LIMIT)
     verdicts = {"Property proved": "holds", "was asserted": "violated"}
     return next((verdict for words, verdict in verdicts.items() if words in run.output), "unknown"), run
 

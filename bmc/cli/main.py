@@ -84,7 +84,7 @@ def _root(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the versions and exit.")
     ] = False,
 ) -> None:
-    """Check fixed-point controllers, SMV models, automata, hybrid programs and stochastic models.
+    """Check fixed-point controllers, SMV models, circuits, automata, hybrid programs and stochastic models.
 
     Exit status: 0 nothing violated or unknown, 1 violated, 2 bad input, 3 unknown, 4 a fault of bmc.
     """

@@ -16,7 +16,7 @@ from bmc.hardware.traces import trace_of
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
 from bmc.task import Attempt, Plan, Task
-from encoders.hardware.design import Design, Property
+from encoders.hardware.design import FIRST_NODES, Design, Property
 from encoders.hardware.gates import GateLevel
 from encoders.hardware.simulate import run
 from encoders.transition.system import Valuation
@@ -40,14 +40,10 @@ def plan(model: Model, options: HardwareOptions) -> Plan:
 
 
 def _summary(design: Design) -> str:
-    logic = len(design.nodes) - 2 - len(design.variables)
-    counts = [
-        counted(len(design.inputs), "input"),
-        f"{len(design.states)} latches"
-        if design.is_aiger and design.states[1:]
-        else counted(len(design.states), "state"),
-        counted(logic, "gate" if design.is_aiger else "node"),
-    ]
+    states, logic = len(design.states), len(design.nodes) - len(FIRST_NODES) - len(design.variables)
+    counts = [counted(len(design.inputs), "input"), counted(states, "state"), counted(logic, "node")]
+    if design.is_aiger:
+        counts[1:] = f"{states:,} latch{'' if states == 1 else 'es'}", counted(logic, "gate")
     assumed = {"constraint": design.constraints, "fairness constraint": design.fairness}
     return ", ".join([*counts, *(counted(len(each), noun) for noun, each in assumed.items() if each)])
 

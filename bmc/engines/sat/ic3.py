@@ -10,7 +10,8 @@ active first. Where blocking makes slow progress, the states that stand in the w
 
 import heapq
 import itertools
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bmc.engines.sat.cnf import Step
@@ -55,7 +56,7 @@ class Ic3:
         self._unmet = [-literal for literal in {*step.invar} - {*step.domain}]
         self._stuck = [*self._unmet, *(-literal for literal in (*step.trans, *step.next_domain))]
         self._lifter: Queries | None = None
-        self._obstacles: dict[Cube, tuple[Cube, int]] = {}
+        self._obstacles: dict[Cube, tuple[Sequence[int], int]] = {}
         """For a cube, a state that kept it from the next frame, and the length of the log at that time."""
         self._last: Sat
         """The solver of the latest query about a frame."""
@@ -75,6 +76,9 @@ class Ic3:
                 if first := (yield from self._block(_Obligation(cube, inputs, None))):
                     return self._path(first)
             frames.extend()
+            self._obstacles = {
+                cube: self._obstacles[cube] for cube in frames.beyond(1) if cube in self._obstacles
+            }
             for level in range(1, frames.depth):
                 yield from self._propagate(level)
                 if not frames.cubes[level]:
@@ -113,7 +117,7 @@ class Ic3:
         obstacle = None
         while level < self._frames.depth:
             if (yield from self._entered(cube, level + 1)):
-                obstacle = frozenset(self._solution()[0]), len(self._frames.log)
+                obstacle = self._obstacle()
                 break
             cube, level = (yield from self._needed(cube)), level + 1
         self._frames.exclude(cube, level)
@@ -161,19 +165,29 @@ class Ic3:
         return None
 
     def _propagate(self, level: int) -> Work[None]:
-        frames, obstacles = self._frames, self._obstacles
+        frames = self._frames
         for cube in sorted(frames.cubes[level], key=len):
-            if cube not in frames.cubes[level]:
+            if cube not in frames.cubes[level] or self._is_held_back(cube, level):
                 continue
-            state, seen = obstacles.pop(cube, (None, 0))
-            if state is not None and not any(at >= level and new <= state for at, new in frames.log[seen:]):
-                obstacles[cube] = state, len(frames.log)
-            elif (yield from self._entered(cube, level + 1)):
-                obstacles[cube] = frozenset(self._solution()[0]), len(frames.log)
+            if (yield from self._entered(cube, level + 1)):
+                self._obstacles[cube] = self._obstacle()
             else:
                 smaller = yield from self._needed(cube)
                 frames.exclude(smaller, level + 1, known=level if smaller == cube else 0)
                 frames.cubes[level].discard(cube)
+
+    def _obstacle(self) -> tuple[Sequence[int], int]:
+        return array("i", self._solution()[0]), len(self._frames.log)
+
+    def _is_held_back(self, cube: Cube, level: int) -> bool:
+        """Whether the state that last kept the cube from the next frame is still in this one."""
+        if cube not in self._obstacles:
+            return False
+        (state, seen), log = self._obstacles.pop(cube), self._frames.log
+        if any(map(frozenset(state).issuperset, (new for at, new in log[seen:] if at >= level))):
+            return False
+        self._obstacles[cube] = state, len(log)
+        return True
 
     def _ask(self, level: int, assumptions: list[int], clause: list[int] | None = None) -> Work[bool]:
         solver, switch = self._frames.solver(level)

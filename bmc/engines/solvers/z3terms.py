@@ -55,6 +55,13 @@ _ANY_ARITY = {
     op.MINUS: z3.Z3_mk_sub,
     op.TIMES: z3.Z3_mk_mul,
 }
+_CLASSES = {
+    z3.Z3_BOOL_SORT: z3.BoolRef,
+    z3.Z3_INT_SORT: z3.ArithRef,
+    z3.Z3_REAL_SORT: z3.ArithRef,
+    z3.Z3_BV_SORT: z3.BitVecRef,
+    z3.Z3_ARRAY_SORT: z3.ArrayRef,
+}
 
 
 def _array(exprs: Sequence[Expr]) -> Any:
@@ -140,8 +147,11 @@ class Converter:
 
 
 def _typed(expr: Expr) -> Expr:
-    """As the subclass of `ExprRef` that has its sort's operators, which is what substituting returns."""
-    return z3.substitute(expr) if type(expr) is z3.ExprRef else expr
+    """As the subclass of `ExprRef` that has its sort's operators."""
+    if type(expr) is not z3.ExprRef:
+        return expr
+    context = expr.ctx_ref()
+    return _CLASSES[z3.Z3_get_sort_kind(context, z3.Z3_get_sort(context, expr.ast))](expr.ast, expr.ctx)
 
 
 def _sort(kind: Any) -> Any:
