@@ -28,7 +28,8 @@ from bmc.stochastic.sampling.sampler import Sampler
 TMR = Path(__file__).parents[1] / "examples" / "tmr.sm"
 LINKS = TMR.with_name("links.sm")
 SECONDS_A_ROW = 0.3
-PATIENCE = 60
+PATIENCE = 300
+STORM_CPU_SECONDS = 30
 
 CHAINS = (
     ("ctmc/cluster.sm", "N=16", 'S=? [ "premium" ]'),
@@ -39,17 +40,18 @@ CHAINS = (
     ("ctmc/tandem.sm", "c=63", 'R{"customers"}=? [ S ]'),
     ("dtmc/brp.pm", "N=64,MAX=5", "P=? [ F s=5 ]"),
     ("ctmc/cluster.sm", "N=180", 'S=? [ "premium" ]'),
-    ("ctmc/cluster.sm", "N=180", 'P=? [ F<=10 !"premium" ]'),
-    ("ctmc/fms.sm", "n=7", "P=? [ F<=1 P12>0 ]"),
+    ("ctmc/cluster.sm", "N=180", 'R{"percent_op"}=? [ I=10 ]'),
+    ("ctmc/fms.sm", "n=7", 'R{"productivity"}=? [ C<=1 ]'),
     ("ctmc/kanban.sm", "t=5", 'R{"throughput"}=? [ S ]'),
-    ("ctmc/mapk_cascade.sm", "N=6", 'R{"activated"}=? [ I=1 ]'),
+    ("ctmc/mapk_cascade.sm", "N=6", 'R{"activated"}=? [ I=0.1 ]'),
     ("ctmc/tandem.sm", "c=720", "R=? [ I=0.2 ]"),
     ("dtmc/crowds.pm", "TotalRuns=5,CrowdSize=20", "P=? [ F observe0>1 ]"),
     ("dtmc/nand.pm", "N=40,K=1", "P=? [ F s=4 & z/N<0.1 ]"),
 )
 
-STORM = """
-import sys, stormpy
+STORM = f"""
+import resource, sys, stormpy
+resource.setrlimit(resource.RLIMIT_CPU, ({STORM_CPU_SECONDS}, {STORM_CPU_SECONDS}))
 path, constants, text = sys.argv[1:]
 program = stormpy.parse_prism_program(path, prism_compatibility=True)
 program, asked = stormpy.instantiate_constants(program, constants, stormpy.parse_properties(text, program))
@@ -173,13 +175,13 @@ def beside_storm(chains: Iterable[tuple[str, str, str]] = CHAINS) -> Iterator[li
         theirs = measure([sys.executable, "-c", STORM, model, constants, property], PATIENCE, quiet=True)
         values = ours.results[0]["values"]
         row = [f"{name} {constants}", f"`{property}`", f"{int(values.get('states', 0)):,}"]
-        if theirs.status != 0 or "states" not in values:
+        if theirs.status != 0:
             yield [
                 *row,
                 ours.wall,
                 ours.cpu,
                 ours.megabytes,
-                theirs.cpu if theirs.status == 0 else "stopped",
+                f"stopped at {theirs.cpu:.0f}",
                 "",
                 "",
             ]

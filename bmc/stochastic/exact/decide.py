@@ -75,7 +75,7 @@ def _judged(checker: Checker, name: str, formula: Formula) -> Result:
     *earlier, summary = [_finding(checker, each, state) for each in tests] or [
         f"{str(answer).lower()} in the initial state"
     ]
-    notes = [f"Also, {line}." for line in earlier]
+    notes = [f"Also, {line}." for line in dict.fromkeys(earlier) if line != summary]
     if (starts := chain.listing.starts) > 1 and not (
         tests and all(isinstance(each.quantity, Filter) for each in tests)
     ):

@@ -143,9 +143,8 @@ class Paths:
             return None
         # Chernoff's bound on the chance of that many transitions.
         beyond = 0 if chain.discrete else math.exp(steps - mean - steps * math.log(steps / mean))
-        low, high = Transient(chain, moving & (np.arange(chain.size) < near), time, self._budget).final(
-            values, wanted
-        )
+        kept = np.arange(chain.size) < near
+        low, high = Transient(chain, moving & kept, time, self._budget).final(values * kept, wanted)
         error = 2 * beyond * values.max() + EPSILON * high
         return Enclosure(
             np.where(wanted, np.maximum(low - error, 0), 0), np.where(wanted, high + error, math.inf)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from bmc.stochastic.kernel import variates
-from bmc.stochastic.kernel.lanes import ALL, INT, LANES, NONE, REAL, WORD, Cell, Lanes, Value, splat
+from bmc.stochastic.kernel.lanes import ALL, INT, LANES, MASK, NONE, REAL, WORD, Cell, Lanes, Value, splat
 from bmc.stochastic.kernel.step import Step
 from bmc.stochastic.model import Model
 from bmc.stochastic.semantics.expression import Expr, defined
@@ -105,27 +105,31 @@ class Loop:
             (b.compare(">", exit, window.closes) if bounded else lasts, no),
         ]
         if not bounded:
-            last = b.compare(">=", steps, b.broadcast(Value("double", "%limit")))
-            going = b.all_of([live, b.negation(b.any_of(mask for mask, _ in cases))])
-            cases += [(self._caught(going, steps, last), no), (last, UNDECIDED)]
+            cases += self._given_up(cases, steps, live, no)
         return cases
 
-    def _caught(self, going: Value, steps: Value, last: Value) -> Value:
-        b = self._b
+    def _given_up(self, cases: Cases, steps: Value, live: Value, no: int) -> Cases:
+        """The paths that are caught where the target is out of reach, or are at the limit on steps."""
+        b, limit = self._b, self._b.broadcast(Value("double", "%limit"))
         check, answers, questions = b.load(self._check), b.cell(INT), b.cell(INT)
-        due = b.all_of([going, b.any_of([last, b.compare(">=", steps, check)])])
-        b.store(answers, splat(INT, NO))
+        due = b.compare(">=", steps, check)
+        ended = b.cell(MASK)
+        b.store(ended, NONE)
         with b.when(b.any(due)):
-            b.store(self._check, b.select(due, b.op("*", steps, 4), check))
+            last = b.compare(">=", steps, limit)
+            b.store(self._check, b.select(due, b.least(b.op("*", steps, 4), limit), check))
             b.store(questions, b.select(last, splat(INT, CAUGHT_AT_LAST), CAUGHT))
-            with b.each(due) as lane:
+            b.store(answers, splat(INT, NO))
+            going = b.all_of([due, live, b.negation(b.any_of(mask for mask, _ in cases))])
+            with b.when(b.any(going)), b.each(going) as lane:
                 for position, cell in enumerate(self._state):
                     b.store(b.item("i32", "%state", position), b.load(b.lane(cell, lane)))
-                b.store(
-                    b.lane(answers, lane),
-                    b.effect("i32", f"call i32 %ask({b.load(b.lane(questions, lane))})"),
-                )
-        return b.compare("=", b.load(answers), YES)
+                question = b.load(b.lane(questions, lane))
+                b.store(b.lane(answers, lane), b.effect("i32", f"call i32 %ask({question})"))
+            caught = b.compare("=", b.load(answers), YES)
+            b.store(answers, b.select(caught, splat(INT, no), UNDECIDED))
+            b.store(ended, b.any_of([caught, last]))
+        return [(b.load(ended), b.load(answers))]
 
     def _operand(
         self, question: int, formula: Formula, step: Step, needed: Value

@@ -132,7 +132,17 @@ class CompiledModel:
             _FIRST_CHECK_AFTER_A_CATCH if path in self._traps and self._traps[path].caught else _FIRST_CHECK
         )
         buffers = vector(*start), outcomes, lengths, data, state, memo
-        loop(key, numbers.start, count, self._max_steps, check, level, *buffers, buckets, _ASK(ask))
+        loop(
+            key,
+            numbers.start,
+            count,
+            self._max_steps,
+            min(check, self._max_steps),
+            level,
+            *buffers,
+            buckets,
+            _ASK(ask),
+        )
         if stopped:
             raise stopped[0]
         good = outcomes.raw.partition(bytes([FAULT]))[0]

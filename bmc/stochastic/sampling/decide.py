@@ -15,7 +15,7 @@ from bmc.result import Result
 from bmc.stochastic.kernel.native import CompiledModel
 from bmc.stochastic.options import DEFAULT_DELTA
 from bmc.stochastic.sampling.batches import batches
-from bmc.stochastic.sampling.confidence import samples_for
+from bmc.stochastic.sampling.confidence import binomial_interval, samples_for
 from bmc.stochastic.sampling.estimate import Interval, RewardTally, Tally
 from bmc.stochastic.sampling.findings import Findings, Run
 from bmc.stochastic.sampling.sampler import Recipe, Sampler, consume
@@ -113,8 +113,9 @@ class _Decision:
         except OutOfTime:
             self.budget.check()
             done = run.split is not None
-        # Plain paths that reached the target more often have found a way that the levels miss.
-        if not (done and run.interval and run.interval.high >= plain.low):
+        # Plain paths that reached the target far more often have found a way that the levels miss.
+        least = binomial_interval(run.tally.satisfied, run.samples, 1e-9)[0]
+        if not (done and run.interval and run.interval.high >= least):
             run.interval, run.split = plain, None
         return run.split is not None
 
