@@ -1,6 +1,9 @@
 """Rechecking a proof's invariants against the model, with none of the search that found them."""
 
+from dataclasses import replace
+
 from bmc.certificates import hybrid as checker
+from bmc.certificates.stability import System, restored_lyapunov
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome
 from bmc.hybrid.check import property_name
@@ -10,13 +13,14 @@ from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.proof.to_z3 import script
 from bmc.phrases import counted
 from bmc.result import Replay, Result
-from encoders.hybrid.logic.formulas import both, is_algebraic, negation
+from encoders.hybrid.logic.formulas import both, conjuncts, is_algebraic, negation
+from encoders.hybrid.programs.switching import NotSwitched
 
 
 def certify(archive: Archive, options: HybridOptions, result: Result, budget: Budget) -> Replay:
     try:
         found = _obligations(archive, result)
-    except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
+    except (ValueError, LookupError, TypeError, ZeroDivisionError, NotSwitched) as error:
         return Replay(False, f"it does not fit the model: {error}")
     prover = Prover(budget)
     for obligation in found:
@@ -39,4 +43,8 @@ def _obligations(archive: Archive, result: Result) -> list[checker.Obligation]:
     model = archive.named(result.certificate["entry"])
     if not result.is_proof() or result.property != property_name(archive, model):
         raise ValueError("it is not the proof of this claim")
+    if model.stability:
+        system = System(model.stability, model.init, model.program)
+        found = system.obligations(restored_lyapunov(result.certificate))
+        return [replace(whole, goal=part) for whole in found for part in conjuncts(whole.goal)]
     return checker.obligations(model.variables, model.init, model.program, model.safe, result.certificate)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from bmc.certificates.stability import System, stored_lyapunov
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome
 from bmc.errors import InputError, suggest
@@ -20,6 +21,7 @@ from bmc.task import Attempt, Plan, Task
 from encoders.hybrid.logic.formulas import lenient
 from encoders.hybrid.logic.syntax import Block, loops
 from encoders.hybrid.logic.text import number_text, shown, term_text
+from encoders.hybrid.programs.switching import NotSwitched
 
 _SECONDS_BEFORE_SEARCH = 0.7
 # A nonlinear query can ignore its time limit, so a process that orders its queries otherwise joins later.
@@ -28,20 +30,26 @@ _SECONDS_FOR_CONSISTENCY = 5.0
 
 
 def plan(archive: Archive, options: HybridOptions) -> Plan:
+    known = {property_name(Archive((model,)), model) for model in archive.models}
     for name in options.properties:
-        if name != "safety":
+        if name not in known:
             raise InputError(
-                f"a hybrid program's only property is safety, not {name!r}{suggest(name, ['safety'])}"
+                f"this model's only property is {' or '.join(sorted(known))}, not "
+                f"{name!r}{suggest(name, known)}"
             )
     several = len(archive.models) + len(archive.refused) > 1
     tasks, faults = [], []
     for model in archive.models:
+        if options.properties and property_name(Archive((model,)), model) not in options.properties:
+            continue
         safety = _Safety(property_name(archive, model), model, options.bound)
         attempts = [
             Attempt(partial(safety.by_induction, 0)),
             Attempt(partial(safety.by_unrolling, 0), _SECONDS_BEFORE_SEARCH),
             Attempt(safety.again, _SECONDS_BEFORE_SECOND_TRY),
         ]
+        if model.stability:
+            attempts = [Attempt(partial(_stability, safety.name, model))]
         tasks.append(Task(safety.name, attempts))
         faults.append(consistency(property_name(archive, model, "consistency"), model))
     if archive.refused:
@@ -49,7 +57,10 @@ def plan(archive: Archive, options: HybridOptions) -> Plan:
     return Plan([*tasks, *faults], () if several else facts(archive.models[0]))
 
 
-def property_name(archive: Archive, model: Model, name: str = "safety") -> str:
+def property_name(archive: Archive, model: Model, name: str = "") -> str:
+    name = name or (
+        "safety" if not model.stability else "attraction" if model.stability.attracts else "stability"
+    )
     return f"{model.name}: {name}" if len(archive.models) + len(archive.refused) > 1 else name
 
 
@@ -76,6 +87,27 @@ def consistency(name: str, model: Model) -> Task:
         return Result(name, Verdict.VIOLATED, Scope.UNBOUNDED, summary, evidence={"about": "consistency"})
 
     return Task(name, [Attempt(run)], fault=True, seconds=_SECONDS_FOR_CONSISTENCY)
+
+
+def _stability(name: str, model: Model, budget: Budget) -> Result:
+    from bmc.hybrid.proof.lyapunov import lyapunov
+
+    claim = model.stability
+    assert claim is not None
+    try:
+        proof = lyapunov(System(claim, model.init, model.program), Prover(budget))
+    except NotSwitched as reason:
+        return Result(name, Verdict.UNKNOWN, Scope.BOUNDED, f"no Lyapunov function was sought: {reason}")
+    if proof is None:
+        hint = "A function that the entry defines, of the same variables, is tried as one."
+        return Result(name, Verdict.UNKNOWN, Scope.BOUNDED, "no Lyapunov function was found", notes=[hint])
+    starts = "all runs" if claim.everywhere else "runs that start near enough"
+    summary = (
+        f"{starts} {'come to' if claim.attracts else 'always'} have {term_text(claim.norm)} below any bound"
+    )
+    notes = [f"Lyapunov function: {term_text(function)}" for function in dict.fromkeys(proof.functions)]
+    certificate = {"entry": model.name, **stored_lyapunov(proof)}
+    return Result(name, Verdict.HOLDS, Scope.UNBOUNDED, summary, notes=notes, certificate=certificate)
 
 
 def _together(errors: Sequence[InputError]) -> InputError:

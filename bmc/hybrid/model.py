@@ -10,6 +10,7 @@ from bmc.errors import InputError
 from bmc.hybrid.language.archive import listing
 from bmc.source import Source
 from encoders.hybrid.logic.formulas import both, conjuncts, is_algebraic, names, substitute
+from encoders.hybrid.logic.stability import Stability
 from encoders.hybrid.logic.syntax import TRUE, Block, Formula, Loop, Name, Program, loops, post, written
 
 Values: TypeAlias = Mapping[str, Fraction]
@@ -31,6 +32,8 @@ class Model:
     candidate: Formula | None = None
     understated: bool = False
     """A diamond stands for only some of its runs, so the claim may be true even if this one is not."""
+    stability: Stability | None = None
+    """If there is one, this is what the model claims, and not that it is `safe`."""
     part: bool = False
     """It is one of several claims that its entry makes."""
 
@@ -123,6 +126,8 @@ class Archive:
         if len(self.models) + len(self.refused) > 1:
             hint = listing([model.name for model in self.models])
             raise InputError(f"has several entries, so --entry is needed; {hint}", self.models[0].source.name)
+        if self.models[0].stability:
+            raise self.models[0].error("this problem is about stability, to which only `bmc check` applies")
         return self.models[0]
 
     def named(self, name: object) -> Model:

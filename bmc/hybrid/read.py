@@ -11,6 +11,7 @@ from bmc.hybrid.language.elaborate import Elaborator
 from bmc.hybrid.language.numbers import exact
 from bmc.hybrid.language.problem import MAX_CLAIMS, Problem
 from bmc.hybrid.language.scope import GRAMMAR, Node, Symbol, declared
+from bmc.hybrid.language.stability import Some, stability_of
 from bmc.hybrid.language.terms import Context
 from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.options import HybridOptions
@@ -107,7 +108,8 @@ def _models(
     variables = tuple(name for name in used if name not in settings)
     models = []
     for number, claim in enumerate(claims, 1):
-        init, steps = [], list(claim.steps)
+        init, steps = [], [step for step in claim.steps if not isinstance(step, Some)]
+        plain = len(steps) == len(claim.steps)
         while steps and isinstance(first := steps[0], Assume):
             init.append(first.condition)
             steps.pop(0)
@@ -115,6 +117,15 @@ def _models(
             entry.name, source, start, variables, fixed, both(*init), Block(tuple(steps)), claim.safe
         )
         model = replace(model, understated=claim.understated)
+        if not plain:
+            found = stability_of(claim.steps, claim.safe, variables, list(problem.hints(Context(source))))
+            if found is None:
+                raise model.error(
+                    "a box with a loop, or an ODE that has no polynomial solution, is supported inside "
+                    "\\exists or "
+                    "a diamond only where that states the stability or the attraction of the origin"
+                )
+            model = replace(model, init=found[0], program=found[1], stability=found[2])
         if len(claims) > 1:
             model = replace(model, name=f"{entry.name}, part {number}".removeprefix(", "), part=True)
         if fixed and model.init == FALSE:

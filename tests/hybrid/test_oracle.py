@@ -49,6 +49,20 @@ def test_safety_agrees_with_simulation(seed):
     if (depth := least_unsafe_depth(body, safe)) is not None:
         assert result.verdict == "violated"
         assert int(result.values["iterations"]) <= depth
+    assert result.verdict != "unknown"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_safe_program_is_proved(seed):
+    """The loop ends with a test of the safety condition, so it is safe, and its own invariant."""
+    chance = random.Random(3000 + seed)
+    body, safe = oracle.cycle(chance), oracle.formula(chance)
+    while not all(safe.meaning({"x": x, "v": 0}) for x in (0, 1)):
+        safe = oracle.formula(chance)
+    result = safety(
+        problem(f"(x = 0 | x = 1) & v = 0 & a = 0 -> [{{{body.text} ?{safe.text};}}*] {safe.text}")
+    )
+    assert result.is_proof() and result.certificate
 
 
 @pytest.mark.parametrize("seed", SEEDS)

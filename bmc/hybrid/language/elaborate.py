@@ -17,6 +17,8 @@ from encoders.hybrid.logic.syntax import FALSE, TRUE, Formula, Program, Term
 from encoders.hybrid.programs.modal import diamond
 
 FOR_ALL = ("\\forall", "∀")
+ITERATIONS = 32
+"""For how many a diamond's loop is followed."""
 _RELATIONS: Mapping[str, Any] = {"≤": "<=", "≥": ">=", "≠": "!="}
 
 
@@ -25,6 +27,7 @@ class Elaborator(TermElaborator):
         super().__init__(symbols, settings)
         self._numbers = itertools.count(1)
         self._modalities = 0
+        self._iterations = ITERATIONS
         self.understated = False
         """Whether a diamond was taken to have only some of its runs."""
 
@@ -96,6 +99,8 @@ class Elaborator(TermElaborator):
         name = token.removesuffix("'")
         if name in at.bound and name not in at.arguments:
             return at.bound[name]
+        if name.endswith("_"):  # KeYmaera X's own auxiliary variables need no declaration.
+            self._symbols.setdefault(name, Symbol("term", at.source))
         symbol = self._symbols.get(name)
         if symbol is None and not self._open:
             raise at.error(f"{name} is not declared{suggest(name, self._symbols)}", token)
@@ -140,12 +145,12 @@ class Elaborator(TermElaborator):
         self._modalities += 1
         program = self.program(node.children[0], at.flipped() if box else at)
         goal = self.formula(node.children[1], at)
-        found, exact = diamond(program, negation(goal) if box else goal)
-        if not exact and at.assumed != box and at.annotated is None:
+        may_understate = at.assumed == box or at.annotated is not None
+        found, exact = diamond(program, negation(goal) if box else goal, self._iterations * may_understate)
+        if not exact and not may_understate:
             raise at.error(
                 f"a {node.data} with a loop, or an ODE that has no polynomial solution, is not supported "
-                f"here: "
-                + ("it must follow from the problem's assumptions alone" if box else "it cannot be assumed"),
+                + ("here: only as what the problem claims" if box else "as an assumption"),
                 node,
             )
         self.understated |= not exact and at.annotated is None

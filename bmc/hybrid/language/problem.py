@@ -1,29 +1,31 @@
 """Taking a problem apart into claims of the form [program] safe."""
 
+import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bmc.errors import InputError
-from bmc.hybrid.language.elaborate import FOR_ALL, Elaborator
+from bmc.hybrid.language.elaborate import FOR_ALL, ITERATIONS, Elaborator
 from bmc.hybrid.language.scope import Symbol
+from bmc.hybrid.language.stability import Some
 from bmc.hybrid.language.terms import Context
-from encoders.hybrid.logic.formulas import negation
-from encoders.hybrid.logic.syntax import Assign, Assume, Block, Formula, Program, loops
+from encoders.hybrid.logic.formulas import both, negation
+from encoders.hybrid.logic.syntax import Assign, Assume, Block, Formula, Program, Term, loops
 
 MAX_CLAIMS = 64
 
 
 @dataclass(frozen=True)
 class Claim:
-    steps: tuple[Program, ...]
+    steps: tuple[Program | Some, ...]
     safe: Formula
     understated: bool
 
 
 class Problem(Elaborator):
-    def claims(self, node: Any, at: Context, steps: tuple[Program, ...] = ()) -> Iterator[Claim]:
+    def claims(self, node: Any, at: Context, steps: tuple[Program | Some, ...] = ()) -> Iterator[Claim]:
         """`A -> [p](B -> [q]C)` says that C holds after `?A; p; ?B; q`. Conjoined boxes are a claim each."""
         with self._nested(node, at):
             parts = node.children
@@ -51,27 +53,69 @@ class Problem(Elaborator):
                 ):
                     for variable in parts[1:-1]:
                         self._symbols.setdefault(str(variable), Symbol("term", at.source))
-                        if variable in self.used:
+                        if variable in self.used or any(isinstance(step, Some) for step in steps):
                             steps = (*steps, Assign(self._target(variable, at), None))
                     yield from self.claims(parts[-1], at, steps)
+                case "quantified" if len(parts) == 3 and self._is_open_choice(node, at):
+                    yield from self._chosen(node, at, steps)
+                case "diamond" if self._settles(node) and self._exactly(node, at) is None:
+                    yield from self.claims(parts[1], at, (*steps, Some()))
                 case "name" | "call":
                     yield from self.claims(*self._expansion(node, at, "formula"), steps)
                 case _:
                     yield Claim(steps, self.formula(node, at), self.understated)
 
-    def _splits(self, node: Any, at: Context, steps: tuple[Program, ...]) -> bool:
+    def _splits(self, node: Any, at: Context, steps: tuple[Program | Some, ...]) -> bool:
         """After a loop, one first-order condition serves better than several claims, if there is one."""
         if not self._has(node, "box", "diamond"):
             return False
-        if not loops(Block(steps)):
-            return True
+        return not loops(Block(tuple(s for s in steps if not isinstance(s, Some)))) or not self._exactly(
+            node, at
+        )
+
+    def _exactly(self, node: Any, at: Context) -> Formula | None:
+        """The first-order formula that says the same, if there is one."""
         before, depth, self.understated = self.understated, self._depth, False
+        self._iterations = 0
         try:
-            self.formula(node, at)
+            found = self.formula(node, at)
         except InputError:
             self.understated = True
-        split, self.understated, self._depth = self.understated, before, depth
-        return split
+        inexact, self.understated, self._depth = self.understated, before, depth
+        self._iterations = ITERATIONS
+        return None if inexact else found
+
+    def _is_open_choice(self, node: Any, at: Context) -> bool:
+        """Whether it is an "exists" around a box that no first-order formula stands for."""
+        quantifier, variable, _ = node.children
+        plain = quantifier not in FOR_ALL and not self._is_defined(variable, at)
+        return plain and self._has(node, "box") and self._exactly(node, at) is None
+
+    def _chosen(self, node: Any, at: Context, steps: tuple[Program | Some, ...]) -> Iterator[Claim]:
+        _, variable, body = node.children
+        self._symbols.setdefault(str(variable), Symbol("term", at.source))
+        conditions: list[Formula] = []
+        if body.data in ("conjunction", "implies"):
+            *first, body = body.children
+            conditions += (self.formula(part, at) for part in first)
+        claims = list(self.claims(body, at, (*steps, Some(self._target(variable, at), both(*conditions)))))
+        if len(claims) > 1:
+            raise at.error("one \\exists around several boxes is not supported", node)
+        yield from claims
+
+    def _settles(self, node: Any) -> bool:
+        """Whether it reads <ode>[ode] formula."""
+        program, inner = node.children
+        return bool(inner.data == "box" and inner.children[0] == program)
+
+    def hints(self, at: Context) -> Iterator[Term]:
+        """Each function that the entry defines, of the variables that its parameters are named after."""
+        for symbol in list(self._symbols.values()):
+            if symbol.sort == "term" and symbol.body and symbol.parameters:
+                depth, used = self._depth, dict(self.used)
+                with contextlib.suppress(InputError):
+                    yield self.term(symbol.body, replace(at, source=symbol.source))
+                self._depth, self.used = depth, used
 
     def _is_defined(self, name: str, at: Context) -> bool:
         """Whether the name already stands for something other than a variable, or is in an argument."""

@@ -225,6 +225,7 @@ def _trigonometry(angle: Expr, sine: Expr, cosine: Expr, linear: bool) -> Expr:
         facts += [z3.Implies(u > 0, s < u), z3.Implies(z3.And(u > 0, u <= half_turn), s > 0)]
     if not linear:
         facts += [sine * sine + cosine * cosine == 1, 2 * cosine >= 2 - angle * angle]
+        facts.append(angle * (6 * sine - 6 * angle + angle * angle * angle) >= 0)
     return z3.And(facts)
 
 

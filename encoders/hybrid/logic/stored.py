@@ -55,11 +55,11 @@ def _formula(data: Any) -> Formula:
             if int(variable.partition("$")[2]) > height(body := _formula(inner)):
                 return Quantified(quantifier == "forall", variable, body)
         case [relation, left, right] if relation in tuple(RELATIONS):
-            return Compare(_term(left), relation, _term(right))
+            return Compare(restored_term(left), relation, restored_term(right))
     raise ValueError(f"{str(data)[:60]} is not a formula")
 
 
-def _term(data: Any) -> Term:
+def restored_term(data: Any) -> Term:
     match data:
         case str() if _NAME.fullmatch(data):
             return Name(data)
@@ -68,5 +68,11 @@ def _term(data: Any) -> Term:
         case [operator, *parts] if operator in get_args(Operator) and parts:
             fits = operator in ("+", "*") or len(parts) == _ARGUMENTS.get(operator, 1)
             if fits and (operator != "^" or 1 < int(parts[1]) <= _MOST_EXPONENT):
-                return Apply(operator, tuple(map(_term, parts)))
+                return Apply(operator, tuple(map(restored_term, parts)))
     raise ValueError(f"{str(data)[:60]} is not a term")
+
+
+def restored_number(data: Any) -> Fraction:
+    if not isinstance(term := restored_term(data), Number):
+        raise ValueError(f"{str(data)[:60]} is not a number")
+    return term.value

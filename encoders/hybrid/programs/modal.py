@@ -14,17 +14,18 @@ from encoders.hybrid.programs.domain import between, during
 from encoders.hybrid.programs.execution import Execution, Path, is_fresh
 from encoders.hybrid.programs.flow import Flow
 
-ITERATIONS = 32
+_MOST_SYMBOLS = 120
 _MOST_PATHS = 64
 
 
-def diamond(program: Program, goal: Formula) -> tuple[Formula, bool]:
+def diamond(program: Program, goal: Formula, iterations: int) -> tuple[Formula, bool]:
     """A formula that implies the diamond, and whether the two are equivalent.
 
-    They are unless there is a loop, which is followed for up to `ITERATIONS`, or an ODE with no polynomial
+    They are unless there is a loop, which is followed for up to so many `iterations`, or an ODE with no
+    polynomial
     solution.
     """
-    runs = _Runs()
+    runs = _Runs(iterations)
     cases = []
     for end in runs.run(program, [Path()]):
         case = both(*end.facts, end.at_end(goal))
@@ -37,9 +38,10 @@ def diamond(program: Program, goal: Formula) -> tuple[Formula, bool]:
 class _Runs(Execution):
     """Divisions stay in the formula unguarded, for whoever assumes or proves it to guard."""
 
-    def __init__(self) -> None:
+    def __init__(self, iterations: int) -> None:
         super().__init__(width=_MOST_PATHS, guard=False)
         self.exact = True
+        self._iterations = iterations
         self._depth = 0
 
     def condition(self, formula: Formula) -> Formula:
@@ -64,7 +66,9 @@ class _Runs(Execution):
         self.exact = False
         self._depth += 1
         ends = list(paths)
-        for _ in range(ITERATIONS if self._depth == 1 else 2):
+        for _ in range(self._iterations if self._depth == 1 else 2):
+            if self.symbols > _MOST_SYMBOLS:
+                break
             paths = self.merged(self.run(loop.body, paths), width=1)
             ends += paths
             paths = [self.named(path, written(loop.body)) for path in paths]
