@@ -123,7 +123,7 @@ class Evaluator:
         self.computed += len(value.data) if isinstance(value, Matrix) else 1
         if self.computed > MAX_COMPUTED or time.thread_time() > self._deadline:
             raise ScriptError(f"the script passes the limit of {MAX_COMPUTED:,} numbers or {MAX_SECONDS} s")
-        if self.first_release and isinstance(value, Matrix):
+        if self.first_release and isinstance(value, Matrix) and Drifted in map(type, value.data):
             return replace(
                 value, data=tuple(Fraction(x) if isinstance(x, Drifted) else x for x in value.data)
             )

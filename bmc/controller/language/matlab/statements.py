@@ -72,6 +72,8 @@ class Interpreter(Evaluator):
                 case _:
                     jump = self._loop(statement)
             if jump and jump.doubt:
+                if self.first_release:
+                    raise refusal("Whether this runs", jump.doubt, self.source, self.usage)
                 return _furthest(jump, self._pass_over(block[place:], jump.doubt))
             if jump:
                 return jump
