@@ -46,15 +46,17 @@ def has_resets(path: Path) -> bool:
 def pdr(path: Path) -> tuple[str, Measure]:
     # Left to itself, `pdr` starts an uninitialised latch at 0, which is another question.
     prepare = "logic; undc; strash; zero; " if has_resets(path) else ""
-    run = measure(["berkeley-abc", "-c", f"read {path}; {prepare}pdr"], quiet=True, cpu_limit=LIMIT)
+    run = measure(
+        ["berkeley-abc", "-c", f"read {path}; {prepare}pdr"], quiet=True, limit=3600, cpu_limit=LIMIT
+    )
     verdicts = {"Property proved": "holds", "was asserted": "violated"}
     return next((verdict for words, verdict in verdicts.items() if words in run.output), "unknown"), run
 
 
 def ours(path: Path, engine: str) -> tuple[str, Measure]:
     with tempfile.TemporaryDirectory() as out:
-        words = ["check", path, "--engine", engine, "--timeout", 600, "--json", "--out", out]
-        run = measure([*BMC, *words], cpu_limit=LIMIT)
+        words = ["check", path, "--engine", engine, "--timeout", 3600, "--json", "--out", out]
+        run = measure([*BMC, *words], limit=3600, cpu_limit=LIMIT)
     return "unknown" if run.status is None else run.results[0]["verdict"], run
 
 

@@ -63,7 +63,7 @@ class Proof:
 
 
 class Search(ABC):
-    def __init__(self, bound: int | None, clear: int, prove: bool, unroll: bool = True) -> None:
+    def __init__(self, bound: int | None, clear: int, prove: bool, methods: Methods = "all") -> None:
         """Paths have at most `bound` transitions. The caller may know that none has fewer than `clear`."""
         self.bound = math.inf if bound is None else bound
         self.clear = clear
@@ -76,16 +76,22 @@ class Search(ABC):
         self.failure: str | None = None
         """Why the unrolling stopped short of the bound."""
         self._restart()
-        self._unrolling = Contender(self._deepen, self._may_deepen, share=float(unroll))
-        induction = Contender(self._induct, self._may_induct, share=0.08 * (prove and unroll), trial=0.04)
+        self._unrolling = Contender(self._deepen, self._may_deepen, share=float(methods != "ic3"))
+        if prove and methods == "all" and bound is None:
+            # Most faults are shallow, and beyond them only a prover can end the search.
+            self._unrolling.share, self._unrolling.trial = 0.3, 0.3
+        induction = Contender(
+            self._induct, self._may_induct, share=0.08 * (prove and methods != "ic3"), trial=0.04
+        )
         self.contenders = [self._unrolling, induction]
 
     def is_open(self) -> bool:
         """Whether a path within the bound is neither found nor ruled out."""
         return self.clear <= self.bound and not (self.path or self.proof or self.failure)
 
-    def close(self) -> None:  # noqa: B027
-        """End any process that the search has started."""
+    def close(self) -> None:
+        """Free the solvers now: contenders refer back to the search, so it would wait for the collector."""
+        self._restart()
 
     def run(
         self,

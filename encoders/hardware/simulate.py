@@ -14,19 +14,19 @@ Values: TypeAlias = list[Any]
 
 def run(design: Design, choices: Iterable[Mapping[int, Content]]) -> Iterator[Values]:
     """Each step's choices give its inputs, and the states that the design leaves open. Missing ones are 0."""
-    nodes, before = design.nodes, None
+    nodes, before = design.nodes, list[Any]()
     masks = [None if node.sort.address else (1 << node.sort.width) - 1 for node in nodes]
     for chosen in choices:
         values: Values = [0] * (2 * len(nodes) - 1)
         known: dict[int, Content] = {state: before[value] for state, value in design.next.items() if before}
-        resetting = design.reset_order if before is None else ()
+        resetting = () if before else design.reset_order
         for number in (*resetting, *range(1, len(nodes))):
             node = nodes[number]
             if node.op == "and":
                 value = values[node.args[0]] & values[node.args[1]]
             elif number in known:
                 value = known[number]
-            elif before is None and number in design.init:
+            elif not before and number in design.init:
                 value = known[number] = _filled(node.sort, values[design.init[number]])
             elif node.op in ("input", "state"):
                 value = chosen.get(number, _filled(node.sort, 0))

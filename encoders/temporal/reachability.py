@@ -15,7 +15,7 @@ from encoders.transition.system import System, Term
 class Goal:
     system: System
     target: Term
-    """Over the state."""
+    """Over the state. A circuit's may read inputs too, as may its `invar`; unrolling and IC3 allow that."""
 
 
 @dataclass(frozen=True)

@@ -37,12 +37,10 @@ class CircuitSearch(Search):
         self._reduction = Reduction.of(circuit)
         self._program = abc
         self._abc: Abc | None = None
-        super().__init__(bound, clear, prove, unroll=methods != "ic3")
+        super().__init__(bound, clear, prove, methods)
         self._long_path: Sequence[Valuation] | None = None
         self._shortening_ends = math.inf
         self._simplifying: Work[None] | None = self._simplify()
-        if prove and methods == "all" and bound is None:
-            self._unrolling.share, self._unrolling.trial = 0.3, 0.3
         # Within a bound, unrolling is what the user asked for, and is sure to end.
         share = 1.0 if bound is None else 0.3
         simplifier = Contender(self._go_on_simplifying, self._may_simplify, share=share / 2, trial=share)
@@ -55,13 +53,14 @@ class CircuitSearch(Search):
                 self.contenders.append(self._outside)
 
     def close(self) -> None:
-        if self._abc:
-            self._abc.close()
-        self._abc = None
+        super().close()
+        self._simplifying = None
 
     def _restart(self) -> None:
         super()._restart()
-        self.close()
+        if self._abc:
+            self._abc.close()
+        self._abc = None
         self._clauses: Step | None = None
         self._ic3: tuple[Ic3, Work[Path | None]] | None = None
 

@@ -53,7 +53,7 @@ class TheorySearch(Search):
     def __init__(self, goal: Goal, bound: int | None, clear: int, prove: bool) -> None:
         super().__init__(bound, clear, prove)
         self._goal, self._guessed = goal, not prove
-        self._guessing = Contender(self._guess, self._may_guess, restarts=True, share=0.5)
+        self._guessing = Contender(self._guess, self._may_guess, restarts=True)
         self.contenders.append(self._guessing)
 
     def _unroll(self, initial: bool) -> Unrolling:
@@ -67,7 +67,7 @@ class TheorySearch(Search):
 
     def _may_guess(self) -> bool:
         """Only after 1-induction has had its turn."""
-        tried = self._step_failed or (self._step is not None and self._step.depth > min(1, self.bound))
+        tried = not self._may_induct() or (self._step is not None and self._step.depth > 1)
         in_time = self.bound == math.inf or self._guessing.spent < _GUESSING_SECONDS / 2
         return tried and in_time and self._may_prove() and not self._guessed
 

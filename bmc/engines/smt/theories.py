@@ -58,6 +58,7 @@ class TheoryUnrolling:
 
     @property
     def size(self) -> int:
+        """z3 only tells of the memory of all its solvers together."""
         return int(self._solver.statistics().get_key_value("memory") * _CLAUSES_A_MEGABYTE)
 
     def extend(self) -> None:

@@ -60,6 +60,13 @@ def test_without_a_bound_a_deep_violation_is_found(env):
     assert len(run.steps) == 61
 
 
+def test_without_a_bound_a_proof_may_need_more_than_twenty_steps(env):
+    (system, x), m = counter(env), env.formula_manager
+    system = replace(system, justice=(m.LT(m.Int(24), x), m.LT(x, m.Int(26))))
+    answer = Checker(system).no_fair_path(None, Budget())
+    assert answer.is_proof and confirm(system, Formula(Op.FALSE), answer.certificate, Budget()).reproduced
+
+
 def test_each_depth_is_reported_as_it_is_cleared(env):
     (system, x), m, learnt = counter(env), env.formula_manager, []
     answer = Checker(system).invariant(m.LT(x, m.Int(99)), 4, Budget(), learnt.append)
