@@ -1,6 +1,7 @@
 """Which properties of a controller are checked, and by what."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -31,6 +32,7 @@ _NUMERIC: dict[str, Callable[[Problem, Budget], Result]] = {
     coefficients.NAME: lambda problem, budget: coefficients.check(problem.datapath),
     **{name: partial(step_response.check, name) for name in step_tests.NAMES},
 }
+_RECHECKED = ("stability", "controllability", "observability")
 _DSVERIFIER_NAMES = {"error": error.NAME, "zero-input-limit-cycle": limit_cycle.NAME}
 
 
@@ -72,6 +74,10 @@ def properties(model: Controller, options: ControllerOptions) -> list[str]:
 
 
 def decide(name: str, problem: Problem, budget: Budget) -> Result:
+    if name in (error.NAME, overflow.NAME) and not problem.may_search:
+        from bmc.controller.properties import by_solver
+
+        return (by_solver.error if name == error.NAME else by_solver.overflow)(problem, budget)
     if name in _NUMERIC:
         # An unstable system's responses become infinite, which every bound and search allows for.
         with np.errstate(all="ignore"):
@@ -81,10 +87,13 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
         solver = None if searches else problem.solver
         return frequency.decide(name, problem.model, problem.datapath, budget, solver)
     if searches:
-        return algebraic.decide(name, problem.model, problem.datapath, budget)
-    from bmc.controller.properties.algebra import smt
+        result = algebraic.decide(name, problem.model, problem.datapath, budget)
+    else:
+        from bmc.controller.properties.algebra import smt
 
-    return smt.decide(name, problem.model, problem.datapath, budget, solver=problem.solver)
+        result = smt.decide(name, problem.model, problem.datapath, budget, solver=problem.solver)
+    is_checkable = name in _RECHECKED and result.is_proof() and problem.datapath.is_linear
+    return replace(result, certificate={"method": "algebra"}) if is_checkable else result
 
 
 def _canonical(text: str, model: Controller) -> str:

@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
+from bmc.certificates.controller.obligations import one_script
+from bmc.certificates.controller.responses import Claim
 from bmc.certificates.frequency import breach
+from bmc.controller.analysis.exact import prove
 from bmc.controller.check import properties
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.properties import algebraic, error, limit_cycle, overflow
 from bmc.controller.properties.algebra import smt
 from bmc.controller.properties.problem import Problem
+from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import smtlib
 from bmc.errors import InputError
 from encoders.controller import queries
-from encoders.controller.certificate import Obligation
 from encoders.controller.frequency import Responses
 from encoders.transition.system import Term
 
@@ -29,12 +32,17 @@ def export(model: Controller, options: ControllerOptions) -> dict[str, str]:
             if options.properties:
                 raise InputError("quantization-error needs error_limit or --limit to be exported", model.name)
             continue
-        for ending, assertions, meaning in _queries(name, problem):
-            scripts[f".{name}{ending}.smt2"] = smtlib(assertions, f"{name} of {model.name}\n{meaning}")
+        for ending, body, meaning in _queries(name, problem):
+            comment = f"{name} of {model.name}\n{meaning}"
+            heading = "".join(f"; {line}\n" for line in comment.splitlines())
+            scripts[f".{name}{ending}.smt2"] = (
+                heading + body if isinstance(body, str) else smtlib(body, comment)
+            )
     return scripts
 
 
-def _queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term], str]]:
+def _queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term] | str, str]]:
+    """Every number in them is from exact arithmetic."""
     datapath, samples = problem.datapath, problem.samples
     if name in algebraic.PROPERTIES:
         yield "", smt.query(name, problem.model, datapath), f"{_EXACT}."
@@ -47,33 +55,27 @@ def _queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term], str
         raise InputError(f"{name} needs no solver, so there is no query to export", problem.model.name)
     # Unless the system can wait at rest, each sample's error has its own sum over all earlier inputs.
     at = [samples - 1] if datapath.can_idle else range(samples)
-    products = samples * sum(len(node.terms) for node in datapath.nodes)
+    products = samples * sum(len(node.operands) for node in datapath.nodes)
     if products + (name == error.NAME) * len(at) * samples * len(datapath.outputs) > MAX_PRODUCTS:
         raise InputError(
             f"the query has more than {MAX_PRODUCTS:,} products; lower --bound", problem.model.name
         )
-    theory, bounds = queries.theories(datapath)[0](), problem.analysis.bounded
-    meaning = (
-        f"{_EXACT} up to bound {samples}. Values are in steps of 2^-{datapath.arithmetic.signal.frac_bits}."
-    )
+    theories = queries.theories(datapath, name == error.NAME)
+    meaning = f"{_EXACT} up to bound {samples}. Each value is counted in its own LSB."
     if name == limit_cycle.NAME:
-        yield "", queries.cycle_query(datapath, theory, range(1, samples + 1)).assertions, meaning
+        if not theories:
+            raise InputError("floats have no exact formula here, so there is no query", problem.model.name)
+        yield "", queries.cycle_query(datapath, theories[0](), range(1, samples + 1)).assertions, meaning
         return
-    obligations = bounds.overflow_obligations()
-    if name == overflow.NAME:
-        yield (
-            "",
-            queries.overflow_query(datapath, theory, samples, bounds.before_overflow).assertions,
-            meaning,
-        )
-    else:
-        limit = (problem.model.error_limit or Fraction(0)) / problem.step
-        yield "", queries.error_query(datapath, theory, at, limit, bounds.ranges).assertions, meaning
-        envelope = problem.analysis.error_without_overflow
-        if obligations is None or envelope.peaks.max() == float("inf"):
-            return
-        aims = ((row, side) for row in range(len(datapath.outputs)) for side in (0, 1))
-        obligations += [Obligation(envelope.form(*aim), limit, strict=False) for aim in aims]
-    if obligations is not None:
-        meaning = f"Roundings are free reals. unsat: it holds up to bound {samples}. sat says nothing."
-        yield ".reals", queries.over_the_reals(datapath, obligations), meaning
+    limit = problem.model.error_limit or Fraction(0)
+    proof = prove(
+        datapath, Claim(error=limit) if name == error.NAME else Claim(datapath.by_name), samples, Budget()
+    )
+    for theory in theories[:1]:
+        if name == overflow.NAME:
+            query = queries.overflow_query(datapath, theory(), samples, proof.before_overflow)
+        else:
+            query = queries.error_query(datapath, theory(), at, limit / problem.step, proof.ranges)
+        yield "", query.assertions, meaning
+    meaning = f"Roundings are free reals. unsat: it holds up to bound {samples}. sat says nothing."
+    yield ".reals", one_script(proof.finding.obligations), meaning

@@ -61,3 +61,8 @@ class Obligation:
     form: Form
     threshold: Fraction
     strict: bool
+    what: str = ""
+
+    def holds(self) -> bool:
+        most = self.form.constant + sum(map(abs, self.form.weights.values()))
+        return most < self.threshold if self.strict else most <= self.threshold

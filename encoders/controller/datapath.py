@@ -357,7 +357,9 @@ class Datapath:
         if isinstance(node.type, Float):
             bits = (_significant_bits(gain, layout) for gain, layout in zip(gains, types, strict=True))
             return Accumulation(gains, lossless=tuple(count <= node.type.precision for count in bits))
-        whole = [isinstance(layout, Format) for layout in types]
+        whole = [
+            isinstance(layout, Format) or (isinstance(layout, Exact) and layout.whole) for layout in types
+        ]
         if node.sum_frac_bits is None:
             scale = Fraction(math.lcm(*(gain.denominator for gain in gains)))
         else:

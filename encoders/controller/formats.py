@@ -213,6 +213,8 @@ class Exact:
     """Any rational, counted in units of 2^-frac_bits like the words around it."""
 
     frac_bits: int = 0
+    whole: bool = False
+    """Whether it is known to hold only integers, as a word of unlimited length does."""
 
     def __str__(self) -> str:
         return "exact"

@@ -1,7 +1,6 @@
 """The formulas of a datapath. Each is satisfiable if the property can fail.
 
-`over_the_reals` may be satisfiable when it cannot, so only `unsat` says anything. The others are exact: in
-bit-vectors, or in integers, which with a plant are the only choice.
+They are exact: in bit-vectors, or in integers, which with a plant are the only choice.
 """
 
 import math
@@ -10,10 +9,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from pysmt.environment import Environment
 from pysmt.typing import REAL
 
-from encoders.controller.certificate import Obligation, Ranges
+from encoders.controller.certificate import Ranges
 from encoders.controller.datapath import Datapath
 from encoders.controller.domains.integers import BitVectors, Flag, Integers, Number, Theory
 from encoders.controller.domains.intervals import span_of
@@ -22,21 +20,6 @@ from encoders.controller.formats import Value
 from encoders.controller.simulate import IdealSystem, State, Stimulus
 from encoders.controller.step import step
 from encoders.transition.system import Term
-
-
-def over_the_reals(datapath: Datapath, obligations: Iterable[Obligation]) -> list[Term]:
-    """One variable for each input and for the roundings of each node, scaled to [-1, 1]."""
-    terms = Environment().formula_manager
-    variables = [terms.Symbol(_symbol("into_" + name), REAL) for name in datapath.columns]
-    failures = []
-    for obligation in obligations:
-        products = [terms.Times(terms.Real(w), variables[c]) for c, w in obligation.form.weights.items()]
-        value = terms.Plus(terms.Real(obligation.form.constant), *products)
-        failures.append(
-            (terms.GE if obligation.strict else terms.GT)(value, terms.Real(obligation.threshold))
-        )
-    boxes = [terms.And(terms.LE(terms.Real(-1), v), terms.LE(v, terms.Real(1))) for v in variables]
-    return [*boxes, terms.Or(failures)]
 
 
 @dataclass(frozen=True)
@@ -65,11 +48,15 @@ class Query:
         return unknown if isinstance(unknown, int) else Fraction(values[unknown])
 
 
-def theories(datapath: Datapath) -> tuple[type[Theory], ...]:
+def theories(datapath: Datapath, with_ideal: bool = False) -> tuple[type[Theory], ...]:
     """Those in which its runs can be written exactly."""
     if datapath.has_floats:
         return ()
-    return (Integers,) if datapath.has_plant else (BitVectors, Integers)
+    return (
+        (Integers,)
+        if datapath.has_plant or (with_ideal and not datapath.is_linear)
+        else (BitVectors, Integers)
+    )
 
 
 def overflow_query(datapath: Datapath, theory: Theory, samples: int, ranges: Ranges | None) -> Query:

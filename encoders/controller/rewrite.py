@@ -88,7 +88,7 @@ def cancelling_wraps(datapath: Datapath) -> list[str]:
 def without_wraps(datapath: Datapath, names: list[str]) -> Datapath:
     """With unlimited range at these `cancelling_wraps`. Every other node has the values that it had."""
     origins = _origins(datapath)
-    exact = {name: Exact(datapath.types[name].frac_bits) for name in names}
+    exact = {name: Exact(datapath.types[name].frac_bits, whole=True) for name in names}
     nodes = (
         Sum(n.name, exact[n.name], n.terms) if isinstance(n, Sum) and n.name in exact else n
         for n in datapath.nodes

@@ -193,7 +193,7 @@ class _Evaluator(Generic[V]):
                 kept, lost = self._saturating_sum(node.register, weights, operands)
             else:
                 kept, lost = domain.fit(total, node.register, Overflow.WRAP)
-            if kept is not total:
+            if lost is not False:
                 rounded = self._rounded(kept, replace(plan.store, grain=1))
         word, outside = domain.fit(rounded, layout, node.overflow)
         return self._recorded(node, word, unlimited, domain.either(lost, outside))

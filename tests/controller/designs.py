@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 from fractions import Fraction
 
+from bmc.controller.certify import certify
 from bmc.controller.check import decide
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
@@ -147,9 +148,11 @@ def periods(datapath):
 
 
 def checked(name, design, bound, limit=None, **options):
-    """The result, after its evidence has been replayed."""
+    """The result, after its evidence has been replayed and its certificate checked."""
     model, options = Controller("model", design, limit), ControllerOptions(bound=bound, **options)
     result = decide(name, Problem(model, options), Budget(120))
     if result.has_evidence():
         assert replay(model, options, result, False).reproduced
+    if result.certificate:
+        assert certify(model, options, result, Budget(120)).reproduced
     return result

@@ -98,8 +98,14 @@ class Analysis:
                 for ends in zip(*parts, strict=True)
             ]
             for name, parts in added.items()
+            if name in self.starts
         }
-        return {"method": "responses", "added": boxes, "linked": dict(self._linked)}
+        return {
+            "method": "responses",
+            "added": boxes,
+            "linked": dict(self._linked),
+            "lags": len(self.responses.sums.values),
+        }
 
     def tightening(self, work: int) -> Floats:
         """What the links between roundings take off the error's envelope, by sample, output and side."""

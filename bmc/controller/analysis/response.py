@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bmc.controller.analysis.finite import Taps, taps
 from encoders.controller.certificate import PartialSum
 from encoders.controller.datapath import Datapath
 from encoders.controller.formats import Float, Format
@@ -53,6 +54,8 @@ class Responses:
 
 def responses(datapath: Datapath, sums: Sequence[PartialSum], samples: int) -> Responses:
     """Long enough to cover `samples` and to die out, as far as `MAX_ENTRIES` allows."""
+    if (finite := _finite(datapath, sums, samples)) is not None:
+        return finite
     quantized, ideal = Linearization(datapath, ideal=False), Linearization(datapath, ideal=True)
     outputs = len(datapath.outputs)
     rows = quantized.outputs + [quantized.sum(part.node, part.start, part.stop) for part in sums]
@@ -75,6 +78,40 @@ def responses(datapath: Datapath, sums: Sequence[PartialSum], samples: int) -> R
             part[..., driven] = 0
     tail = None if whole.tail is None else whole.tail[outputs:]
     return Responses(Response(whole.values[:, outputs:], whole.errors[:, outputs:], tail), error, reference)
+
+
+def _finite(datapath: Datapath, sums: Sequence[PartialSum], samples: int) -> Responses | None:
+    """None unless every response ends."""
+    outputs = [[pair] for pair in zip(datapath.outputs, datapath.output_scales, strict=True)]
+    pairs = {
+        name: list(zip(datapath.by_name[name].operands, plan.gains, strict=True))
+        for name, plan in datapath.accumulations.items()
+    }
+    asked = [(datapath, pairs[part.node.name][part.start : part.stop]) for part in sums]
+    rows: list[Taps] = []
+    for graph, weights in (*asked, *((g, output) for g in (datapath, datapath.ideal) for output in outputs)):
+        if (found := taps(graph, weights)) is None:
+            return None
+        rows.append(found)
+    inputs, columns = {entry.name for entry in datapath.inputs}, datapath.columns
+    ours, split = rows[len(sums) :], len(outputs)
+    ideal = [{key: weight for key, weight in row.items() if key[1] in inputs} for row in ours[split:]]
+    errors = [
+        {key: a.get(key, 0) - b.get(key, 0) for key in a | b} for a, b in zip(ours, ideal, strict=False)
+    ]
+    length = max(lag for row in [*rows, {(1, ""): 0}] for lag, _ in row) + 1
+    length = max(length, min(samples, MAX_ENTRIES // (len(rows) * (len(columns) + 1))))
+
+    def response(chosen: Sequence[Taps]) -> Response:
+        values, tiny = np.zeros((2, length, len(chosen), len(columns) + 1))
+        for row, weights in enumerate(chosen):
+            for (lag, name), weight in weights.items():
+                if weight and name in columns:
+                    at = lag, row, columns[name]
+                    values[at], tiny[at] = weight if abs(weight) < 2**_LARGEST_BITS else np.inf, 2.0**-1000
+        return Response(values, np.abs(values) * EPSILON + tiny, np.zeros(values.shape[1:]))
+
+    return Responses(response(rows[: len(sums)]), response(errors), response(ideal))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """What is known of the largest error: a run that reaches some, and a bound that no run passes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from typing import Any
 
 from bmc.controller.explain.charts import error_charts
 from bmc.controller.explain.numbers import brief, digits_to_part, down, exact, up
@@ -27,6 +28,7 @@ class Bracket(Best):
         self.problem = problem
         self.within_bound: Fraction | None = None
         self.for_all_time: Fraction | None = None
+        self._certificate: Mapping[str, Any] = {}
         self.clear = 0
         """The samples in which the limit is known to be met."""
 
@@ -35,10 +37,14 @@ class Bracket(Best):
         """For as long as was asked."""
         return self.for_all_time if self.problem.all_time else self.within_bound
 
-    def lower(self, bound: Fraction | None, samples: int | None) -> None:
+    def lower(
+        self, bound: Fraction | None, samples: int | None, certificate: Mapping[str, Any] | None = None
+    ) -> None:
         """Takes a bound that is proved for so many samples, or with None for all time."""
         if bound is None:
             return
+        if certificate is not None and self._meets(bound):
+            self._certificate = certificate
         if samples is None or self.problem.forgets_within(samples):
             self.for_all_time = _least(self.for_all_time, bound)
         if samples is None or samples >= self.problem.samples:
@@ -97,6 +103,7 @@ class Bracket(Best):
             notes,
             **recorded(run, whole=not problem.all_time, errors=True),
             figures=error_charts(run, limit),
+            certificate=self._certificate if verdict is Verdict.HOLDS else {},
         )
 
     def _summary(self, verdict: Verdict, proved: Fraction | None, unbounded: bool) -> str:

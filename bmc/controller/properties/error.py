@@ -13,14 +13,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from bmc.controller.analysis.bounds import Bounds
+from bmc.controller.analysis.bounds import Analysis, Bounds
 from bmc.controller.analysis.envelope import SIGNS
 from bmc.controller.analysis.response import Floats
 from bmc.controller.explain import advice
 from bmc.controller.properties import overflow
 from bmc.controller.properties.bracket import NAME, Bracket
 from bmc.controller.properties.exact_error import ExactError
-from bmc.controller.properties.problem import BASE_WORK, GLANCE, Problem, deepened
+from bmc.controller.properties.problem import BASE_WORK, GLANCE, Problem
 from bmc.controller.search.aimed import Reach
 from bmc.controller.search.batch import as_float
 from bmc.controller.search.climb import climb
@@ -28,6 +28,7 @@ from bmc.controller.search.deep import DEEPEST, WORK, deep_search
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Result
 from encoders.controller.certificate import Obligation
+from encoders.controller.rewrite import cancelling_wraps, without_wraps
 from encoders.controller.simulate import Stimulus
 
 __all__ = ["LINK_WORK", "NAME", "UpperBound", "check", "is_refuted"]
@@ -58,12 +59,11 @@ class UpperBound:
 
 
 def check(problem: Problem, budget: Budget) -> Result:
-    if problem.all_time and not problem.may_search and problem.model.error_limit is not None:
-        return deepened(problem, check, budget)
     bracket, reason = Bracket(problem), ""
+    _cancel_wraps(problem, bracket)
     stage = _Stage(problem, bracket, budget)
     try:
-        if problem.all_time and problem.may_search:
+        if problem.all_time:
             reason = _for_all_time(stage)
         else:
             stage.open()
@@ -77,6 +77,16 @@ def check(problem: Problem, budget: Budget) -> Result:
     if result.is_proof() or not (problem.all_time or bracket.is_decided()):
         return result
     return advice.added(result, _later(stage), budget)
+
+
+def _cancel_wraps(problem: Problem, bracket: Bracket) -> None:
+    """Where wraps cancel, the outputs are those of a datapath with unlimited words there."""
+    names = cancelling_wraps(problem.datapath)
+    if not set(names).isdisjoint(problem.analysis.unbounded.before_overflow.excess):
+        analysis = Analysis(without_wraps(problem.datapath, names), problem.samples)
+        for bounds, samples in ((analysis.unbounded, None), (analysis.bounded, problem.samples)):
+            value, hints = UpperBound(bounds, None).value, analysis.certificate() | {"unwrapped": True}
+            bracket.lower(value and value * problem.step, samples, None if samples else hints)
 
 
 def is_refuted(problem: Problem, budget: Budget, longest: int) -> bool:
@@ -143,7 +153,7 @@ def _after_overflows(problem: Problem, longest: int) -> Iterator[Stimulus]:
 def _later(stage: "_Stage") -> Iterator[str]:
     """What is known beyond the samples that are decided."""
     problem, bracket = stage.problem, stage.bracket
-    if not problem.all_time and problem.may_search and bracket.limit is not None:
+    if not problem.all_time and bracket.limit is not None:
         later = Bracket(problem)
         with contextlib.suppress(OutOfTime):
             if not later.offer(_guesses(problem, later, GLANCE), stage.budget):
@@ -166,13 +176,10 @@ class _Stage:
     def open(self) -> None:
         """Quickly, find an error near the largest."""
         problem, bracket = self.problem, self.bracket
-        if problem.may_search:
-            self.learnt()
-            self.search(1, min(problem.samples, _FIRST_STEERED))
-            if self._limit is None:
-                self._exact().exhaust(bracket.size / problem.step, BASE_WORK / 2, self.budget)
-        elif self._limit is None and bracket.within_bound:
-            self._exact().solve(bracket.within_bound / problem.step / 8, 0.5, self.budget)
+        self.learnt()
+        self.search(1, min(problem.samples, _FIRST_STEERED))
+        if self._limit is None:
+            self._exact().exhaust(bracket.size / problem.step, BASE_WORK / 2, self.budget)
 
     def close(self, all_time: bool = False) -> str:
         """Narrow the bracket until it decides the limit; or say why not."""
@@ -186,11 +193,11 @@ class _Stage:
             before = bracket.size, bracket.proved
             if exact and self.ceiling.value is not None and self.ceiling.value < floor:
                 bracket.lower(bracket.limit, problem.samples)
-            if exact and problem.may_search and not bracket.is_decided():
+            if exact and not bracket.is_decided():
                 exact.exhaust(floor, 10 * BASE_WORK * effort, budget)
             if not bracket.is_decided() and effort <= 64:
                 self.prove(LINK_WORK * (4 if all_time else 16) * effort)
-            if problem.may_search and not bracket.is_decided():
+            if not bracket.is_decided():
                 self.search(8 * effort, problem.samples, 4 * effort * _FIRST_STEERED)
             if exact and not bracket.is_decided():
                 self.learnt()
@@ -199,12 +206,7 @@ class _Stage:
                 return ""
             if all_time and (effort == _MOST_EFFORT_FOR_ALL_TIME or not _is_closing(bracket, *before)):
                 return ""
-            if (
-                exact
-                and exact.portfolio
-                and not exact.portfolio.is_alive()
-                and (effort >= 256 or not problem.may_search)
-            ):
+            if exact and exact.portfolio and not exact.portfolio.is_alive() and effort >= 256:
                 return exact.portfolio.reason
         raise AssertionError("unreachable")
 
@@ -215,14 +217,13 @@ class _Stage:
         tightening = None if analysis.bounded.ranges.possible_overflows else analysis.tightening(work)
         self.ceiling = UpperBound(analysis.bounded, tightening)
         unbounded = UpperBound(analysis.unbounded, tightening)
-        for ceiling in (unbounded,) if self.bracket.problem.all_time else (unbounded, self.ceiling):
-            if limit is not None and ceiling.value is not None and ceiling.value <= limit:
-                doubtful = ceiling.bounds.before_overflow.possible_overflows
-                safety = [] if doubtful else ceiling.bounds.overflow_obligations() or []
-                problem.confirm(safety + ceiling.obligations(limit), self.budget)
-                break
-        for ceiling, samples in ((self.ceiling, problem.samples), (unbounded, None)):
-            self.bracket.lower(ceiling.value and ceiling.value * problem.step, samples)
+        self.bracket.lower(unbounded.value and unbounded.value * problem.step, None, analysis.certificate())
+        is_asked = not (self.bracket.problem.all_time or self.bracket.is_decided())
+        if is_asked and limit is not None and self.ceiling.value is not None and self.ceiling.value <= limit:
+            bounds = self.ceiling.bounds
+            safety = [] if bounds.before_overflow.possible_overflows else bounds.overflow_obligations() or []
+            problem.confirm(safety + self.ceiling.obligations(limit), self.budget)
+        self.bracket.lower(self.ceiling.value and self.ceiling.value * problem.step, problem.samples)
         if limit is not None and self.bracket.problem.all_time:
             clear = unbounded.envelope.ceilings[:-1].max(axis=(1, 2)) <= as_float(limit) * (1 - 1e-15)
             if analysis.unbounded.ranges.possible_overflows:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from bmc.controller.properties.problem import (
     Portfolio,
     Problem,
     clear_for,
-    deepened,
     deepening,
 )
 from bmc.controller.search import reachable
@@ -70,13 +69,14 @@ def targets(problem: Problem) -> list[Target]:
 
 def check(problem: Problem, budget: Budget) -> Result:
     analysis = problem.analysis
-    for bounds in (analysis.unbounded,) if problem.all_time else (analysis.unbounded, analysis.bounded):
-        obligations = None if bounds.before_overflow.possible_overflows else bounds.overflow_obligations()
-        if obligations is not None:
-            problem.confirm(obligations, budget)
-            return _holds(problem, bounds is analysis.unbounded, _fullest(problem, bounds), budget)
+    if not analysis.unbounded.before_overflow.possible_overflows:
+        proved = _holds(problem, True, _fullest(problem, analysis.unbounded), budget)
+        return replace(proved, certificate=analysis.certificate())
     if problem.all_time:
-        return _for_all_time(problem, budget) if problem.may_search else deepened(problem, check, budget)
+        return _for_all_time(problem, budget)
+    if not analysis.bounded.before_overflow.possible_overflows:
+        problem.confirm(analysis.bounded.overflow_obligations() or [], budget)
+        return _holds(problem, False, _fullest(problem, analysis.bounded), budget)
     budget.learnt(_unknown(problem, ""))
     outcome = _settled(problem, (4**power for power in itertools.count()), budget)
     if isinstance(outcome, Run):
@@ -158,23 +158,22 @@ def _attempts(
 ) -> Iterator[Stimulus | str | None]:
     """Inputs that may overflow; then None if none can, or the reason for giving up."""
     aims = targets(problem)
-    for stimulus in guesses(problem, problem.samples) if problem.may_search else ():
+    for stimulus in guesses(problem, problem.samples):
         budget.check()
         yield stimulus
     portfolio = _portfolio(problem, aims) if use_solver else None
     for effort in efforts:
-        if problem.may_search:
-            budget.progress("searching")
-            for target in aims[: 2 * effort]:
-                objective = target.objective(problem, target.worst)
-                yield problem.search.beam(objective, BASE_WORK * effort, budget, _MOST_STEERED * effort)
-            yield from _exhaust(problem, aims, 10 * BASE_WORK * effort, budget)
+        budget.progress("searching")
+        for target in aims[: 2 * effort]:
+            objective = target.objective(problem, target.worst)
+            yield problem.search.beam(objective, BASE_WORK * effort, budget, _MOST_STEERED * effort)
+        yield from _exhaust(problem, aims, 10 * BASE_WORK * effort, budget)
         for solved in portfolio.round(effort / 4, budget) if portfolio else ():
             if solved.values is not None:
                 yield solved.query.stimulus(solved.values)
             elif solved.key == problem.samples:
                 yield None
-        if portfolio and not portfolio.is_alive() and (effort >= 64 or not problem.may_search):
+        if portfolio and not portfolio.is_alive() and effort >= 64:
             yield portfolio.reason
 
 
@@ -235,7 +234,7 @@ def _holds(problem: Problem, unbounded: bool, summary: str, budget: Budget) -> R
         return Result(NAME, Verdict.HOLDS, Scope.UNBOUNDED, f"for all time, {summary}")
     later = Best(problem.datapath, Faults())
     with contextlib.suppress(OutOfTime):
-        if problem.may_search and not later.offer(guesses(problem, GLANCE), budget):
+        if not later.offer(guesses(problem, GLANCE), budget):
             deep_search(later, budget, WORK / 60, GLANCE)
     notes = advice.later_overflow(problem) if later.first is None else [advice.fails_later(later.first)]
     return Result(NAME, Verdict.HOLDS, Scope.BOUNDED, summary, problem.samples, notes=notes)

@@ -9,6 +9,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
+from bmc.certificates.controller.obligations import all_unsatisfiable, scripts
 from bmc.controller.analysis.bounds import Analysis
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
@@ -31,8 +32,6 @@ GLANCE = 4096
 """The samples that are searched only to add a remark to a verdict."""
 MAX_QUERY_SIZE = 4_000_000
 """Products times bits squared. Larger exact formulas take gigabytes, and no solver finishes them."""
-_OBLIGATIONS_A_QUERY = 8
-"""Each is a dense row, and every pivot of the simplex method rewrites all the rows."""
 
 
 class Problem:
@@ -98,21 +97,9 @@ class Problem:
         return max(self.samples, len(run)) if self.all_time else self.samples
 
     def confirm(self, obligations: Sequence[Obligation], budget: Budget) -> None:
-        """Have the solver refute every way in which a proof over the reals could fail."""
-        if not obligations:
-            return
-        from bmc.engines.solvers.smt import Outcome, solve
-        from encoders.controller.queries import over_the_reals
-
-        for first in range(0, len(obligations), _OBLIGATIONS_A_QUERY):
-            query = over_the_reals(self.datapath, obligations[first : first + _OBLIGATIONS_A_QUERY])
-            decision = solve(query, budget, solver=self.solver)
-            if decision.outcome is Outcome.UNKNOWN and self.solver != "z3":
-                # Some solvers know only bit-vectors.
-                decision = solve(query, budget)
-            if decision.outcome is not Outcome.UNSAT:
-                reason = decision.reason or "sat"
-                raise InternalError(f"the solver does not accept a bound over the reals: {reason}")
+        """Has the solver compare bounds with their limits. A proof for all time has a certificate too."""
+        if obligations and not all_unsatisfiable(scripts(obligations), budget, self.solver):
+            raise InternalError("the solver does not accept a bound over the reals")
 
     def fits_a_solver(self, samples: int) -> bool:
         datapath = self.datapath
@@ -134,9 +121,15 @@ class Solved:
 class Portfolio:
     """Exact queries, each in every theory, tried in turn: any one may be hopeless while the next is easy."""
 
-    def __init__(self, problem: Problem, keys: Sequence[int], build: Callable[[Any, int], "Query"]) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        keys: Sequence[int],
+        build: Callable[[Any, int], "Query"],
+        with_ideal: bool = False,
+    ) -> None:
         """`build` takes a theory and a key, which is the number of samples that the query unrolls."""
-        self._problem, self._build = problem, build
+        self._problem, self._build, self._with_ideal = problem, build, with_ideal
         self.open = list(keys)
         self._refused: set[tuple[int, type]] = set()
         floats = problem.datapath.has_floats
@@ -172,7 +165,7 @@ class Portfolio:
         from encoders.controller.queries import theories
 
         keys = filter(self._problem.fits_a_solver, self.open)
-        pairs = itertools.product(keys, theories(self._problem.datapath))
+        pairs = itertools.product(keys, theories(self._problem.datapath, self._with_ideal))
         return (pair for pair in pairs if pair not in self._refused)
 
 

@@ -146,6 +146,18 @@ def solve(
         return Decision(Outcome.UNKNOWN, reason="the only solution found is irrational")
 
 
+def solve_script(script: str, budget: Budget, solver: str = "z3") -> Outcome:
+    """A small SMT-LIB script with one `check-sat`. If another solver cannot answer, z3 does."""
+    if solver != "z3" and (reply := _communicate(command_of(solver), script, budget).strip()) in (
+        "sat",
+        "unsat",
+    ):
+        return Outcome(reply)
+    inner = z3.SimpleSolver()
+    inner.from_string(script)
+    return check(inner, budget)
+
+
 def command_of(solver: str) -> tuple[str, ...]:
     """The command of a solver other than z3; an `InputError` if it is unknown or not installed."""
     if solver not in _PROGRAMS:

@@ -58,20 +58,23 @@ class Affine(Domain[Form]):
     def sum(self, weights: Weights, values: Sequence[Form]) -> Form:
         total: dict[Hashable, int | Fraction] = {}
         for factor, value in zip(weights, values, strict=True):
+            if factor == 1 and not total:
+                total = dict(value.weights)
+                continue
             for symbol, weight in value.weights.items():
                 total[symbol] = total.get(symbol, 0) + factor * weight
+                if not total[symbol]:
+                    del total[symbol]
         span = self.intervals.sum(weights, [value.span for value in values])
-        return Form({symbol: weight for symbol, weight in total.items() if weight}, span)
+        return Form(total, span)
 
     def round(self, value: Form, scaling: Scaling) -> Form:
-        span = self.bound(value)
+        span = multiples(self.bound(value), scaling.grain or 1) if scaling.whole else self.bound(value)
         error = NOTHING if span == NOTHING else scaling.error
         return self._plus(self.sum([scaling.gain], [value]), error, self.intervals.round(span, scaling))
 
     def fit(self, word: Form, layout: Format, overflow: Overflow) -> tuple[Form, Maybe]:
-        low, high = span = self.bound(word)
-        if is_bounded(span):
-            low, high = span = -(-low // 1), high // 1
+        low, high = span = multiples(self.bound(word), 1)
         fitted, lost = self._spans().fit(span, layout, overflow)
         if lost is False or not is_bounded(span):
             return self._plus(word, NOTHING if lost is False else ANY, fitted), lost
@@ -133,4 +136,13 @@ class Affine(Domain[Form]):
         return self.intervals.negation(condition)
 
     def stored(self, value: Form) -> Form:
-        return Form(value.weights, self._spans().stored(self.bound(value)))
+        span = self._spans().stored(self.bound(value))
+        return Form(value.weights, multiples(span, 1) if isinstance(self.node.type, Format) else span)
+
+
+def multiples(span: Interval, grain: int) -> Interval:
+    """The least and the greatest multiple in an interval."""
+    if not is_bounded(span):
+        return span
+    low, high = -(-span[0] // grain) * grain, span[1] // grain * grain
+    return min(low, high), max(low, high)

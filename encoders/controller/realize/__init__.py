@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from encoders.controller import convert
 from encoders.controller.convert import ONE, ZERO
-from encoders.controller.datapath import Datapath
+from encoders.controller.datapath import Datapath, Sum
 from encoders.controller.design import (
     MAX_STATES,
     MAX_TAPS,
@@ -47,9 +47,12 @@ def realize(design: Design) -> Datapath:
         ]
         _controller(builder, design, taken, outputs)
     are_taps = is_open and all("[-" in name for name in builder.delays)
+    are_taps = are_taps and not any(isinstance(n, Sum) and n.saturates_partial_sums for n in builder.nodes)
     is_long = are_taps and not any(any(each.den[1:]) for each in sections(design))
     if len(builder.delays) > (most := MAX_TAPS if is_long else 2 * MAX_STATES):
-        longer = f"; a FIR in an open loop may have {MAX_TAPS} as DFI" * (not is_long)
+        longer = f"; a FIR in an open loop may have {MAX_TAPS} as DFI, if no partial sum saturates" * (
+            not is_long
+        )
         raise Unrealizable(
             f"this realization has more than the limit of {most} delays{longer}", "realization"
         )

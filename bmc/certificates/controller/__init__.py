@@ -1,0 +1,1 @@
+"""Checkers for the proofs about a controller. What the controller means comes from `step` alone."""
