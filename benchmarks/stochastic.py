@@ -295,8 +295,9 @@ def main() -> None:
     columns = ["property", "jobs", "runs", "wrong verdicts ± standard error", "bound"]
     print_table("Errors at the edge of the indifference region", columns, error_rates())
     print_table("Rare events in links.sm", ["path formula", "result", "s", "CPU s"], rare_events())
-    missed = ([case.title, f"{missed_intervals(case, 2000) / 2000:.4f}"] for case in ESTIMATES)
-    print_table(f"Intervals that miss, of 2,000 with alpha {ALPHA}", ["estimate", "share"], missed)
+    sized = [(case, 1000 if "splitting" in case.title else 2000) for case in ESTIMATES]
+    missed = ([case.title, runs, missed_intervals(case, runs)] for case, runs in sized)
+    print_table(f"Intervals that miss, with alpha {ALPHA}", ["estimate", "seeds", "missed"], missed)
 
 
 if __name__ == "__main__":
