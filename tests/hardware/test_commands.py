@@ -149,6 +149,11 @@ def test_the_exported_query_is_satisfiable_from_the_shortest_run_on(counter):
     assert [list(answers(bound)) for bound in (0, 6, 7)] == [[False, True], [False, True], [True, True]]
 
 
+def manual_script(place):
+    scripts = re.findall(r"yosys -q -p '(.*?)'", (ROOT / "docs/hardware.md").read_text(), re.DOTALL)
+    return scripts[place].replace("examples/hardware/fifo.v", str(FIFO))
+
+
 def yosys(script, folder):
     return subprocess.run(
         ["yosys", "-p", script], cwd=folder, capture_output=True, text=True, check=True
@@ -158,8 +163,8 @@ def yosys(script, folder):
 @needs_yosys
 @pytest.mark.parametrize("place", [0, 1], ids=["btor2", "aiger"])
 def test_verilog_by_the_manuals_scripts(place, tmp_path):
-    script = re.findall(r"yosys -q -p '(.*?)'", (ROOT / "docs/hardware.md").read_text(), re.DOTALL)[place]
-    script, made = script.replace("examples/hardware/fifo.v", str(FIFO)), tmp_path / script.split()[-1]
+    script = manual_script(place)
+    made = tmp_path / script.split()[-1]
     yosys(script.replace("-DBUG", ""), tmp_path)
     assert [result.certified for result in bmc.check(made).results] == [True, True]
     yosys(script, tmp_path)
@@ -169,3 +174,18 @@ def test_verilog_by_the_manuals_scripts(place, tmp_path):
         (name,) = bmc.emit(failed[0].saved, out=tmp_path)
         log = yosys(f"read_verilog -formal -DBUG {FIFO}; prep -top fifo; sim -clock clk -r {name}", tmp_path)
         assert re.search(r"Assert \S*bounded.* failed", log)
+
+
+@needs_yosys
+@pytest.mark.parametrize(("assumption", "verdict"), [("", "violated"), ("assume (start);", "holds")])
+def test_liveness_in_verilog(assumption, verdict, tmp_path):
+    (tmp_path / "m.v").write_text(
+        f"""module fifo(input clk, input start, output reg [1:0] phase);
+          initial phase = 0;
+          always @(posedge clk) if (phase != 0 || start) phase <= phase + 1;
+          always @* begin {assumption} cover (phase == 2); assert property (s_eventually phase == 3); end
+        endmodule"""
+    )
+    yosys(manual_script(1).replace(str(FIFO), "m.v"), tmp_path)
+    (result,) = bmc.check(tmp_path / "fifo.aig").results
+    assert (result.property, result.verdict) == ("j0", verdict)

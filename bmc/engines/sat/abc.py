@@ -55,14 +55,13 @@ class Abc:
         model.seek(0)
         given, cubes, run = numbers = [file.fileno() for file in files[:3]]
         script = f"read_aiger /dev/fd/{given}; pdr -d -I /dev/fd/{cubes}; write_cex -a /dev/fd/{run}"
-        # -s reads no start-up file. In a group of its own, a suspended process is ended when its parent is.
+        # -s reads no start-up file, which could be any file of that name in the current folder.
         self._process = subprocess.Popen(
             [program, "-s", "-q", script],
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=subprocess.DEVNULL,
             pass_fds=numbers,
-            process_group=0,
         )
         resources.callback(_end, self._process)
 

@@ -91,8 +91,11 @@ class Checker:
             return _TOTAL
         from bmc.engines.smt.deadlock import find_deadlock
 
-        answer = self._answer(lambda limits: find_deadlock(self._system, limits), bound, budget, learnt)
-        return replace(answer, certificate=None)  # It would be about the moves that were guessed.
+        # A certificate would be about the moves that were guessed. With none, ABC's word is not enough.
+        def find(limits: Limits) -> Finding:
+            return find_deadlock(self._system, replace(limits, abc=None))
+
+        return replace(self._answer(find, bound, budget, learnt), certificate=None)
 
     def consistency(self, bound: int | None, budget: Budget, learnt: Learnt = _ignore) -> Answer:
         """Violated if there is "no initial state" or "no fair path", which is then the answer's method."""

@@ -20,7 +20,7 @@ _SECTIONS = {
     "j": "justice property",
     "f": "fairness constraint",
 }
-_SYMBOL = re.compile(rb"\s*([ilobcjf])(\d{1,10})[ \t]+(\S.*?)\s*")
+_SYMBOL = re.compile(rb"([ilobcjf])(\d{1,10})[ \t]+(\S.*)")
 _LINE, _WORD = re.compile(rb"\s*([^\n]*)\n?"), re.compile(rb"\S+")
 _LONGEST_NUMBER = 10
 
@@ -179,7 +179,7 @@ class _Reader:
     def _symbols(self, counts: dict[str, int]) -> dict[tuple[str, int], str]:
         symbols: dict[tuple[str, int], str] = {}
         while (line := self._next()) and not re.match(rb"c(?!\d)", line):
-            if (found := _SYMBOL.fullmatch(line)) is None:
+            if (found := _SYMBOL.fullmatch(line.rstrip())) is None:
                 raise self._error(
                     "expected a symbol such as `i0 reset`, or `c`: is the header's count too low?"
                 )
