@@ -19,7 +19,7 @@ class GateLevel:
         self._circuit = Circuit(
             gates,
             nexts={table[state]: table[value] for state, value in design.next.items()},
-            init=tuple(table[state if value == TRUE else -state] for state, value in design.init.items()),
+            init=tuple(gates.choose(table[value], table[s], -table[s]) for s, value in design.init.items()),
             invar=gates.conjuncts(table[constraint] for constraint in design.constraints),
             trans=(),
             target=-TRUE,

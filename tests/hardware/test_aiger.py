@@ -22,6 +22,10 @@ BINARY = b"aig 5 1 1 0 3 1\n10\n4\n\x01\x02\x04\x02\x01\x02"
         (f"aag 5 1 1 0 3 2\n2\n4 10 4\n4\n5\n{GATES}", {"b0": 1, "b1": 1}),
         ("aag 1 1 0 0 0 1 1\n2\n2\n3\n", {"b0": None}),  # A constraint binds the bad step too,
         ("aag 1 0 1 0 0 1 1\n2 1\n3\n3\n", {"b0": 1}),  # but no later one.
+        (
+            "aag 3 0 2 0 1 2\n2 2 2\n4 4 3\n6\n4\n6 2 4\n",
+            {"b0": None, "b1": 1},
+        ),  # A reset that reads a latch.
         ("aag 0 0 0 2 0\n0\n1\n", {"b0": None, "b1": 1}),
         ("aag 1 1 0 0 0 1 0 0 1\n2\n2\n0\n", {"b0": 1}),  # Fairness is nothing to a bad state.
         (f"aag 5 1 1 0 3 0 0 2\n2\n4 10\n2\n0\n4\n5\n{GATES}", {"j0": 2, "j1": 1}),
@@ -79,7 +83,8 @@ def test_bits_are_shown_as_words_and_names_stay_distinct():
         ("aag 1 1 0 4000000000 0\n2\n", "3:1", "file ends"),
         (TOGGLE.replace("\n2\n", "\n3\n"), "2:1", "must be even"),
         (TOGGLE.replace("4 10", "2 10"), "3:1", "defined twice"),
-        (TOGGLE.replace("4 10", "4 10 2"), "3:6", "reset logic is not supported"),
+        (TOGGLE.replace("4 10", "4 10 2"), "3:6", "cannot read an input"),
+        (TOGGLE.replace("4 10", "4 10 5"), "3:6", "depends on itself"),
         (TOGGLE.replace("4 10", "4 12"), "3:3", "12 is not defined"),
         (TOGGLE.replace("8 4 2", "8 4 14"), "6:5", "14 is not defined"),
         (TOGGLE.replace("6 5 3", "6 5 10"), "5:1", "depends on itself"),

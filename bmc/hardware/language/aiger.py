@@ -7,6 +7,7 @@ from itertools import islice
 
 from bmc.errors import InputError
 from bmc.hardware.language.names import MAX_NODES, distinct_signals, properties_of, words_of
+from bmc.hardware.language.resets import faulty_reset
 from bmc.phrases import counted
 from bmc.source import Source, decoded
 from encoders.hardware.design import BIT, FIRST_NODES, Design, Node
@@ -48,18 +49,13 @@ class _Reader:
     def design(self) -> tuple[Design, bool]:
         counts, gates = self._header()
         inputs = [self._define("input", self._leaf(k, "an input", 0, 0)[0]) for k in range(counts["i"])]
-        latches, nexts, init = [], [], {}
+        latches, nexts, resets = [], [], {}
         for k in range(counts["l"]):
             literal, value, *reset = self._leaf(counts["i"] + k, "a latch", 1, 2)
             latches.append(self._define("state", literal))
             nexts.append((value, self._start))
-            if reset not in ([], [0], [1], [literal]):
-                message = (
-                    f"a latch starts at 0, at 1 or at its own literal {literal}; reset logic is not supported"
-                )
-                raise self._error(message, word=-1)
             if reset != [literal]:
-                init[latches[-1]] = 1 if reset == [1] else -1
+                resets[latches[-1]] = (reset[0] if reset else 0, self._start)
         listed = {letter: self._literals(counts[letter], _SECTIONS[letter]) for letter in "obc"}
         sizes = [self._line("the size of a justice property", 1, 1)[0] for _ in range(counts["j"])]
         justice = [self._literals(size, "justice property") for size in sizes]
@@ -85,9 +81,14 @@ class _Reader:
         )
         signals = distinct_signals(signal for letter in "ilo" for signal in words_of(named(letter, True)))
         steps = dict(zip(latches, self._resolved(nexts), strict=True))
-        return Design(
+        init = dict(zip(resets, self._resolved(list(resets.values())), strict=True))
+        design = Design(
             True, self._nodes, inputs, latches, init, steps, parts["c"], parts["f"], properties, signals
-        ), older
+        )
+        if fault := faulty_reset(design):
+            self._start = resets[fault[0]][1]
+            raise self._error(fault[1], word=-1)
+        return design, older
 
     def _header(self) -> tuple[dict[str, int], int]:
         if self._data.split(None, 1)[:1] != [b"aig" if self._binary else b"aag"]:

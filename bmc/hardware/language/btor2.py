@@ -1,10 +1,10 @@
 """BTOR2 (Niemetz, Preiner, Wolf and Biere): one node a line, each after those that it reads."""
 
 import re
-from graphlib import CycleError
 
 from bmc.errors import InputError, suggest
 from bmc.hardware.language.names import MAX_NODES, distinct_signals, properties_of
+from bmc.hardware.language.resets import faulty_reset
 from bmc.source import Source
 from encoders.hardware.design import BIT, FIRST_NODES, Design, Node, Signal, Sort
 
@@ -72,7 +72,8 @@ class _Reader:
         design = Design(
             False, self._nodes, inputs, states, init, nexts, constraints, fairness, properties, signals
         )
-        self._check_initial_values(design)
+        if fault := faulty_reset(design):
+            raise InputError(fault[1], self._source.name, self._init_lines[fault[0]], 1)
         return design
 
     def _line(self) -> None:
@@ -171,20 +172,6 @@ class _Reader:
         self._steps[keyword][state] = value
         if keyword == "init":
             self._init_lines[state] = self._number
-
-    def _check_initial_values(self, design: Design) -> None:
-        try:
-            order = design.reset_order
-        except CycleError as cycle:
-            line = max(self._init_lines.get(node, 0) for node in cycle.args[1])
-            raise InputError("this initial value depends on itself", self._source.name, line, 1) from None
-        free = set(design.inputs)
-        for node in order:
-            if node in design.init and abs(design.init[node]) in free:
-                message = "an initial value cannot read an input; use a state with no `init`"
-                raise InputError(message, self._source.name, self._init_lines[node], 1)
-            if not free.isdisjoint(map(abs, design.nodes[node].args)):
-                free.add(node)
 
     def _signals(self, inputs: list[int], states: list[int]) -> list[Signal]:
         """A state with no symbol takes that of a wire or an output that is only another name for it."""
