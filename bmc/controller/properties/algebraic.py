@@ -7,9 +7,9 @@ from bmc.controller.properties.algebra.question import Question
 from bmc.controller.properties.algebra.ranks import RANK
 from bmc.controller.properties.algebra.steps import STEP
 from bmc.engines.budget import Budget
-from bmc.result import Replay, Result, Verdict
+from bmc.result import Replay, Result, Scope, Verdict
 from encoders.controller.datapath import Datapath
-from encoders.controller.design import StateSpace
+from encoders.controller.design import MAX_STATES, StateSpace
 
 _PROPERTIES = {
     "stability": ROOTS,
@@ -53,9 +53,18 @@ def require(name: str, model: Controller) -> None:
             raise model.error(f"{name} needs {setting}: set it in the file or with --set", "tsr")
     if name == "robust-stability":
         robust.require(model)
+    if name in ("controllability", "observability", "minimum-phase") and _is_long(model.datapath()):
+        raise model.error(f"{name} has a limit of {2 * MAX_STATES} delays", "realization")
+
+
+def _is_long(datapath: Datapath) -> bool:
+    """Only a FIR may have so many delays."""
+    return len(datapath.delays) > 2 * MAX_STATES
 
 
 def decide(name: str, model: Controller, datapath: Datapath, budget: Budget) -> Result:
+    if name == "stability" and _is_long(datapath):
+        return Result(name, Verdict.HOLDS, Scope.UNBOUNDED, "there is no feedback, so every pole is at zero")
     return _PROPERTIES[name].decide(Question(name, model, datapath), budget)
 
 

@@ -23,6 +23,7 @@ from bmc.controller.language.matlab.values import (
     scalar,
     to_array,
 )
+from encoders.controller.design import MAX_TAPS
 
 _MULTIBAND = {"dc-0": "bandpass", "dc-1": "stop"}
 
@@ -40,7 +41,7 @@ def _fir1(order: Value, edges: Value, *more: Value) -> tuple[Value, ...]:
         raise ScriptError("there is no analog FIR filter")
     passes_zero = kind in ("lowpass", "bandstop")
     ends = [0.0] * passes_zero + cuts
-    taps = filter_order(order, MAX_ORDER) + 1
+    taps = filter_order(order, MAX_TAPS) + 1
     if len(ends) % 2:  # A filter that passes half the sample rate needs an even order.
         ends, taps = [*ends, 1.0], taps | 1
     windows = [to_array(x).ravel() for x in more if not isinstance(x, str) and x != EMPTY]
