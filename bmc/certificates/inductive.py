@@ -11,12 +11,12 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import z3
 
+from bmc.certificates.controller.responses import Claim
 from bmc.certificates.multipliers import kept_facets
 from bmc.engines.budget import Budget
 from bmc.engines.solvers import smt
@@ -29,32 +29,23 @@ from encoders.controller.formats import Float
 from encoders.controller.step import step
 from encoders.transition.system import Term
 
+__all__ = ["METHOD", "Claim", "check", "obligations"]
+
 METHOD = "invariant"
 _RATIONAL = re.compile(r"-?\d{1,1000}(/[1-9]\d{0,1000})?")
-
-
-@dataclass(frozen=True)
-class Claim:
-    """What holds at every sample of every run. Limits are real numbers."""
-
-    faults: frozenset[str] = frozenset()
-    """These nodes are never at fault."""
-    bands: tuple[tuple[str, Fraction, Fraction], ...] = ()
-    """Each of these signals stays between a lowest and a highest value."""
-    error: Fraction | None = None
-    """No output is further than this from the ideal one."""
 
 
 class _Malformed(ValueError):
     pass
 
 
-_confirmed: list[tuple[Claim, str, Datapath]] = []
+_confirmed: list[object] = []
 """The last one. A search has its guess checked before it claims a proof, and the runner then asks again."""
 
 
 def check(datapath: Datapath, certificate: Mapping[str, Any], claim: Claim, budget: Budget) -> Replay:
-    key = claim, json.dumps(certificate, sort_keys=True), datapath
+    faults = {name for name in claim.faults if datapath.by_name[name].checked}
+    key = faults, list(claim.bands), claim.error, json.dumps(certificate, sort_keys=True), datapath
     if key not in _confirmed:
         try:
             problem = _Problem(datapath, certificate, claim)
@@ -78,13 +69,14 @@ def check(datapath: Datapath, certificate: Mapping[str, Any], claim: Claim, budg
     )
 
 
-def obligations(datapath: Datapath, certificate: Mapping[str, Any], claim: Claim) -> dict[str, str]:
-    """One script, which must be `unsat`."""
-    problem = _Problem(datapath, certificate, claim)
-    terms = problem.reals.terms
-    cases = terms.Or([terms.And(query) for _, query in problem.queries()])
-    comment = "unsat: the invariant holds at first, is kept by every sample, and implies the claim."
-    return {".invariant.smt2": smt.smtlib([*problem.reals.assertions, cases], comment)}
+def obligations(datapath: Datapath, certificate: Mapping[str, Any], claim: Claim) -> list[str] | Replay:
+    """SMT-LIB scripts, each of which must be `unsat`; or why there are none."""
+    try:
+        problem = _Problem(datapath, certificate, claim)
+        queries = list(problem.queries())
+    except _Malformed as fault:
+        return Replay(False, f"the invariant is malformed: {fault}")
+    return [smt.smtlib([*problem.reals.assertions, *terms], name) for name, terms in queries]
 
 
 class _Problem:
@@ -193,22 +185,16 @@ class _Problem:
             if is_wire or (uses_pieces and name not in self._certificate["wrapping"]):
                 yield reals.formula(flag)
         for name, low, high in claim.bands:
+            ends = ((sign, end) for sign, end in ((1, high), (-1, low)) if end is not None)
             size = datapath.types[name].step
-            yield self._outside(result.values[name], low / size, high / size)
+            yield from (
+                self._beyond({0: sign}, sign * end / size, [result.values[name]], True) for sign, end in ends
+            )
         if claim.error is not None and len(self._steps) == 1:
             raise _Malformed("it says nothing of the ideal system")
-        for name in datapath.outputs if claim.error is not None else ():
-            most = (claim.error or 0) / datapath.types[name].step
-            yield self._outside(reals.sum([1, -1], [each.values[name] for each in self._steps]), -most, most)
-
-    def _outside(self, value: Real, low: Fraction, high: Fraction) -> Term:
-        terms = self.reals.terms
-        if value.whole:
-            return terms.Or(
-                terms.LE(value.term, terms.Real(-(-low // 1) - 1)),
-                terms.LE(terms.Real(high // 1 + 1), value.term),
-            )
-        return terms.Not(self.reals.within(value, low, high))
+        for name, sign in itertools.product(datapath.outputs if claim.error is not None else (), (1, -1)):
+            most, pair = (claim.error or 0) / datapath.types[name].step, [s.values[name] for s in self._steps]
+            yield self._beyond({0: sign, 1: -sign}, most, pair, False)
 
 
 def _rational(text: object) -> Fraction:

@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 
+from bmc.certificates import inductive
 from bmc.certificates.controller import algebra, responses
 from bmc.certificates.controller.obligations import all_unsatisfiable, scripts
 from bmc.controller.model import Controller
@@ -16,6 +17,8 @@ _MALFORMED = (AttributeError, IndexError, KeyError, TypeError, ValueError, ZeroD
 
 
 def certify(model: Controller, options: ControllerOptions, result: Result, budget: Budget) -> Replay:
+    if claim := _inductive_claim(model, result):
+        return inductive.check(model.datapath(), result.certificate, claim, budget)
     found = _scripts(model, result, budget)
     if isinstance(found, Replay):
         return found
@@ -39,10 +42,14 @@ def _scripts(model: Controller, result: Result, budget: Budget) -> list[str] | R
     name, method, datapath = result.property, result.certificate.get("method"), model.datapath()
     if not result.is_proof():
         return Replay(False, "this verdict is no proof")
+    if invariant_claim := _inductive_claim(model, result):
+        return inductive.obligations(datapath, result.certificate, invariant_claim)
+    if method == "algebra":
+        datapath = model.without_limits().datapath()
     with np.errstate(all="ignore"):
-        if method == "algebra" and name == "stability" and datapath.is_linear:
+        if method == "algebra" and name == "stability":
             return algebra.stability(datapath, budget)
-        if method == "algebra" and name in ("controllability", "observability") and datapath.is_linear:
+        if method == "algebra" and name in ("controllability", "observability"):
             return algebra.full_rank(datapath, name == "controllability") or Replay(
                 None, "no full rank is seen"
             )
@@ -69,4 +76,12 @@ def _claim(model: Controller, name: str) -> responses.Claim | None:
         return responses.Claim(faults=model.datapath().by_name)
     if name == "quantization-error" and model.error_limit is not None:
         return responses.Claim(error=model.error_limit)
+    if name == "response" and model.response_limits:
+        pairs = zip(model.datapath().outputs, model.response_limits, strict=True)
+        return responses.Claim(bands=[(output, *band) for output, band in pairs])
     return None
+
+
+def _inductive_claim(model: Controller, result: Result) -> inductive.Claim | None:
+    is_invariant = result.is_proof() and result.certificate.get("method") == inductive.METHOD
+    return _claim(model, result.property) if is_invariant else None

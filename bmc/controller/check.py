@@ -15,10 +15,13 @@ from bmc.controller.properties import (
     error,
     limit_cycle,
     overflow,
+    response,
     step_response,
     step_tests,
 )
 from bmc.controller.properties.frequency import check as frequency
+from bmc.controller.properties.nonlinear import error as limited_error
+from bmc.controller.properties.nonlinear import overflow as limited_overflow
 from bmc.controller.properties.problem import Problem
 from bmc.engines.budget import Budget
 from bmc.errors import InputError, suggest
@@ -28,10 +31,12 @@ from bmc.task import Attempt, Plan, Task
 _NUMERIC: dict[str, Callable[[Problem, Budget], Result]] = {
     error.NAME: error.check,
     overflow.NAME: overflow.check,
+    response.NAME: response.check,
     limit_cycle.NAME: limit_cycle.check,
     coefficients.NAME: lambda problem, budget: coefficients.check(problem.datapath),
     **{name: partial(step_response.check, name) for name in step_tests.NAMES},
 }
+_WITH_LIMITS = {error.NAME: limited_error.check, overflow.NAME: limited_overflow.check}
 _RECHECKED = ("stability", "controllability", "observability")
 _DSVERIFIER_NAMES = {"error": error.NAME, "zero-input-limit-cycle": limit_cycle.NAME}
 
@@ -60,16 +65,14 @@ def properties(model: Controller, options: ControllerOptions) -> list[str]:
 
         command_of(options.solver)
     names = [_canonical(text, model) for text in options.properties]
-    names = list(
-        dict.fromkeys(
-            names or [error.NAME, overflow.NAME, *algebraic.defaults(model), *model.frequency.limited]
-        )
-    )
+    defaults = [error.NAME, overflow.NAME, *[response.NAME] * bool(model.response_limits)]
+    names = list(dict.fromkeys(names or [*defaults, *algebraic.defaults(model), *model.frequency.limited]))
+    linear = model.without_limits()
     for name in names:
         if name in frequency.PROPERTIES:
-            frequency.require(name, model, model.datapath())
+            frequency.require(name, linear, linear.datapath())
         elif name in algebraic.PROPERTIES:
-            algebraic.require(name, model)
+            algebraic.require(name, linear)
     return names
 
 
@@ -81,7 +84,11 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
     if name in _NUMERIC:
         # An unstable system's responses become infinite, which every bound and search allows for.
         with np.errstate(all="ignore"):
-            return _NUMERIC[name](problem, budget)
+            checks = _NUMERIC if problem.datapath.is_linear else _NUMERIC | _WITH_LIMITS
+            return checks[name](problem, budget)
+    if not problem.datapath.is_linear:
+        result = decide(name, problem.linear, budget)
+        return replace(result, summary=f"while no limit acts, {result.summary}")
     searches = problem.may_search and problem.options.solver is None
     if name in frequency.PROPERTIES:
         solver = None if searches else problem.solver
@@ -92,7 +99,7 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
         from bmc.controller.properties.algebra import smt
 
         result = smt.decide(name, problem.model, problem.datapath, budget, solver=problem.solver)
-    is_checkable = name in _RECHECKED and result.is_proof() and problem.datapath.is_linear
+    is_checkable = name in _RECHECKED and result.is_proof()
     return replace(result, certificate={"method": "algebra"}) if is_checkable else result
 
 

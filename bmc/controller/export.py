@@ -10,7 +10,7 @@ from bmc.controller.analysis.exact import prove
 from bmc.controller.check import properties
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.properties import algebraic, error, limit_cycle, overflow
+from bmc.controller.properties import algebraic, error, limit_cycle, overflow, response, step_tests
 from bmc.controller.properties.algebra import smt
 from bmc.controller.properties.problem import Problem
 from bmc.engines.budget import Budget
@@ -18,6 +18,7 @@ from bmc.engines.solvers.smt import smtlib
 from bmc.errors import InputError
 from encoders.controller import queries
 from encoders.controller.frequency import Responses
+from encoders.controller.rewrite import with_bands
 from encoders.transition.system import Term
 
 MAX_PRODUCTS = 25_000
@@ -44,22 +45,22 @@ def export(model: Controller, options: ControllerOptions) -> dict[str, str]:
 def _queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term] | str, str]]:
     """Every number in them is from exact arithmetic."""
     datapath, samples = problem.datapath, problem.samples
+    linear = problem.linear
+    if name == response.NAME or name in step_tests.NAMES:
+        yield from _band_queries(name, problem)
+        return
     if name in algebraic.PROPERTIES:
-        yield "", smt.query(name, problem.model, datapath), f"{_EXACT}."
+        yield "", smt.query(name, linear.model, linear.datapath), f"{_EXACT}."
         return
     if name in problem.model.frequency.limited:
-        requirements = Responses(datapath, problem.model.frequency).requirements(name)
+        requirements = Responses(linear.datapath, problem.model.frequency).requirements(name)
         yield "", [breach(requirements)], f"{_EXACT}, given that the system is stable."
         return
     if name not in (error.NAME, overflow.NAME, limit_cycle.NAME):
         raise InputError(f"{name} needs no solver, so there is no query to export", problem.model.name)
     # Unless the system can wait at rest, each sample's error has its own sum over all earlier inputs.
     at = [samples - 1] if datapath.can_idle else range(samples)
-    products = samples * sum(len(node.operands) for node in datapath.nodes)
-    if products + (name == error.NAME) * len(at) * samples * len(datapath.outputs) > MAX_PRODUCTS:
-        raise InputError(
-            f"the query has more than {MAX_PRODUCTS:,} products; lower --bound", problem.model.name
-        )
+    _require_size(problem, samples, (name == error.NAME) * len(at) * samples * len(datapath.outputs))
     theories = queries.theories(datapath, name == error.NAME)
     meaning = f"{_EXACT} up to bound {samples}. Each value is counted in its own LSB."
     if name == limit_cycle.NAME:
@@ -79,3 +80,30 @@ def _queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term] | st
         yield "", query.assertions, meaning
     meaning = f"Roundings are free reals. unsat: it holds up to bound {samples}. sat says nothing."
     yield ".reals", one_script(proof.finding.obligations), meaning
+
+
+def _band_queries(name: str, problem: Problem) -> Iterator[tuple[str, list[Term], str]]:
+    """A step response is followed for `--bound` samples from the time by which it must have settled."""
+    model, datapath = problem.model, problem.datapath
+    if name != response.NAME:
+        tests = list(step_tests.step_tests(name, model, datapath))
+        if any(test.final is None for test in tests):
+            raise InputError(f"the ideal system has no final value, so {name} has no query", model.name)
+        cases = [(t.datapath, {t.signal: (t.low, t.high)}, t.first) for t in tests]
+    elif model.response_limits:
+        cases = [(datapath, dict(zip(datapath.outputs, model.response_limits, strict=True)), 0)]
+    else:
+        raise InputError("response needs response_limit to be exported", model.name)
+    if not (theories := queries.theories(datapath)):
+        raise InputError("floats have no exact formula here, so there is no query", model.name)
+    for number, (graph, bands, first) in enumerate(cases, 1):
+        _require_size(problem, samples := first + problem.samples)
+        query = queries.overflow_query(with_bands(graph, bands, first), theories[0](), samples, None)
+        yield f".{number}" * (len(cases) > 1), query.assertions, f"{_EXACT} up to bound {samples}."
+
+
+def _require_size(problem: Problem, samples: int, more: int = 0) -> None:
+    if samples * sum(len(node.operands) for node in problem.datapath.nodes) + more > MAX_PRODUCTS:
+        raise InputError(
+            f"the query has more than {MAX_PRODUCTS:,} products; lower --bound", problem.model.name
+        )

@@ -2,13 +2,14 @@
 
 from fractions import Fraction
 
-from bmc.controller.explain.numbers import brief
+from bmc.controller.explain.numbers import brief, shown_range
 from bmc.controller.explain.runs import cycle_length, cycle_trace, number, start_state, stimulus, trace
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.properties import algebraic, coefficients, step_tests
 from bmc.controller.properties.frequency import witness
 from bmc.controller.semantics.balls import Imprecise
+from bmc.controller.semantics.goals import response_goal
 from bmc.controller.semantics.record import MAX_SAMPLES
 from bmc.controller.semantics.recurrence import period_from
 from bmc.controller.semantics.run import Run
@@ -25,7 +26,7 @@ _SETTLING_SAMPLES = 2000
 
 
 def replay(model: Controller, options: ControllerOptions, result: Result, edited: bool) -> Replay:
-    datapath = model.datapath()
+    datapath, linear = model.datapath(), model.without_limits()
     try:
         match result.property:
             case "coefficients":
@@ -35,15 +36,17 @@ def replay(model: Controller, options: ControllerOptions, result: Result, edited
                 return _error(_run(datapath, result, options, edited), model.error_limit, result, edited)
             case "overflow":
                 return _overflow(_run(datapath, result, options, edited), result, edited)
+            case "response":
+                return _response(_run(datapath, result, options, edited), model, result, edited)
             case "limit-cycle":
                 return _cycle(datapath, result, options.bound, edited)
             # Without that mark, the file is of a release that judged the linear response.
             case name if name in step_tests.NAMES and (edited or "of" in result.evidence):
                 return _step(model, datapath, result, edited)
             case name if name in algebraic.PROPERTIES:
-                return algebraic.recheck(model, datapath, result, edited)
+                return algebraic.recheck(linear, linear.datapath(), result, edited)
             case name if name in frequency.PROPERTIES:
-                return witness.recheck(model, datapath, result)
+                return witness.recheck(linear, linear.datapath(), result)
     except ReplayMismatch as mismatch:
         return Replay(False, str(mismatch))
     except Imprecise:
@@ -117,6 +120,26 @@ def _overflow(run: Run, result: Result, edited: bool) -> Replay:
         shown = trace(run, nodes=[name], marked=sample, first=first)
     return Replay(
         True, f"{name} overflows at sample {sample}", [_checked(run.datapath, result, shown, edited)]
+    )
+
+
+def _response(run: Run, model: Controller, result: Result, edited: bool) -> Replay:
+    goal = response_goal(run.datapath, model.response_limits)
+    name, sign, _ = goal.nearest(run)
+    sample, reached = run.extreme(name, sign)
+    shown = _checked(
+        run.datapath, result, trace(run, marked=sample, first=_recorded(result, "run").first), edited
+    )
+    summary = f"{name} reaches {brief(reached)} at sample {sample}"
+    if result.verdict is not Verdict.VIOLATED:
+        return Replay(
+            abs(reached - number(result.values, "reached")) <= abs(reached) / 10**15, summary, [shown]
+        )
+    if not goal.is_judged:
+        raise ReplayMismatch("the model sets no response limit")
+    fails = goal.first(run) is not None
+    return Replay(
+        fails, f"{summary}, {'outside' if fails else 'within'} {shown_range(goal.bands[name])}", [shown]
     )
 
 

@@ -56,6 +56,10 @@ class Budget:
 
         return Budget(self.remaining(), send, self._cancelled)
 
+    def silenced(self) -> "Budget":
+        """For a side question, whose answers are no answer to the job's."""
+        return Budget(cancelled=lambda: self.remaining() <= 0)
+
     def learnt(self, answer: object) -> None:
         """Leave the answer that stands if the job is stopped now. In a task's attempt, that is a `Result`."""
         self._send("learnt", answer)

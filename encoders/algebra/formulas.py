@@ -8,7 +8,6 @@ from pysmt.environment import Environment
 from encoders.algebra.matrices import Rows, dot, integral, transposed
 from encoders.algebra.multiaffine import Multiaffine
 from encoders.algebra.polynomials import primitive
-from encoders.algebra.step import Demand, StepResponse
 from encoders.transition.system import Term
 
 
@@ -62,16 +61,3 @@ class Formulas:
             conditions += [make.Equals(self.weighted(column, direction), make.Real(0)) for column in columns]
             columns = [primitive([dot(row, column) for row in rows]) for column in columns]
         return make.And(conditions)
-
-    def breaches(self, response: StepResponse, demand: Demand, samples: int) -> dict[int, Term]:
-        """For each sample that the demand covers, that the response breaks it there."""
-        make, found = self.make, {}
-        errors: list[Term] = []
-        for k in range(samples):
-            errors = [self.variable("e"), *errors][: len(response.den)]
-            forcing = make.Real(response.forcing[k] if k < len(response.forcing) else 0)
-            self.definitions.append(make.Equals(self.weighted(response.den, errors), forcing))
-            if k >= demand.first:
-                below = [make.LT(errors[0], make.Real(-demand.limit))] * demand.both_sides
-                found[k] = make.Or(make.GT(errors[0], make.Real(demand.limit)), *below)
-        return found

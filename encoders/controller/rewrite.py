@@ -4,9 +4,23 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from encoders.controller.datapath import Clamp, Constant, Datapath, Input, Literal, Node, Sum, Term
+from encoders.controller.datapath import (
+    Clamp,
+    Compare,
+    Constant,
+    Datapath,
+    Delay,
+    Fault,
+    Input,
+    Literal,
+    Node,
+    Relation,
+    Sum,
+    Term,
+)
+from encoders.controller.design import Range
 from encoders.controller.domains.intervals import Interval
-from encoders.controller.formats import TRUTH, Exact, Format, Overflow
+from encoders.controller.formats import TRUTH, Exact, Format, NumberType, Overflow
 
 CONSTANT = "(1)"
 """The input of which literals are multiples."""
@@ -40,6 +54,37 @@ def cut(datapath: Datapath, boxes: Mapping[str, Interval], wires: Mapping[str, s
 
 def clamps_as_wires(datapath: Datapath) -> dict[str, str]:
     return {node.name: node.operand for node in datapath.nodes if isinstance(node, Clamp)}
+
+
+def with_bands(datapath: Datapath, bands: Mapping[str, Range], first: int = 0) -> Datapath:
+    """Its only faults are these signals' leaving their bands of real values, from sample `first` on."""
+    nodes, delays, when = [replace(node, checked=False) for node in datapath.nodes], datapath.delays, None
+    if first:
+        count, one = Format(first.bit_length() + 2, 0), Constant.of(1)
+        delays += (Delay("(sample)", count, "(next)", Constant.of(0)),)
+        nodes += [
+            Literal("(first)", count, Constant.of(first)),
+            Compare("(early)", TRUTH, Relation.LESS, "(sample)", "(first)"),
+            Compare(when := "(late)", TRUTH, Relation.AT_MOST, "(first)", "(sample)"),
+            Sum("(next)", count, (Term(one, "(sample)"), Term(one, "(early)")), checked=False),
+        ]
+    for name, ends in bands.items():
+        for sign, end in zip((-1, 1), ends, strict=True):
+            if end is not None:
+                layout: NumberType = Exact()
+                if isinstance(own := datapath.types[name], Format):
+                    word = sign * (sign * end // own.step)
+                    layout, end = (
+                        Format(word.bit_length() + 1 - own.frac_bits, own.frac_bits),
+                        word * own.step,
+                    )
+                limit, beyond = f"({name} limit {sign})", f"({name} beyond {sign})"
+                nodes += [
+                    Literal(limit, layout, Constant.of(end)),
+                    Compare(beyond, TRUTH, Relation.LESS, *(limit, name)[::sign]),
+                    Fault(f"({name} fault {sign})", TRUTH, beyond, when=when),
+                ]
+    return replace(datapath, delays=delays, nodes=tuple(nodes))
 
 
 def cancelling_wraps(datapath: Datapath) -> list[str]:

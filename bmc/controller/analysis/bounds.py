@@ -14,7 +14,7 @@ import numpy as np
 
 from bmc.controller.analysis.envelope import Box, Envelope
 from bmc.controller.analysis.ranges import RangeFinder
-from bmc.controller.analysis.response import Floats, responses
+from bmc.controller.analysis.response import Floats, Response, responses
 from bmc.controller.analysis.roundings import CorrelatedRoundings, onsets, rounding_boxes, roundings
 from encoders.controller.certificate import Obligation, PartialSum, Ranges
 from encoders.controller.datapath import Constant, Datapath, Sum, Term
@@ -79,6 +79,13 @@ class Analysis:
     def error_without_overflow(self) -> Envelope:
         """A guide for searches and advice: it is a bound only if nothing overflows."""
         return Envelope(self.responses.error, self.bounded.boxes_before_overflow, self.samples)
+
+    def response_of(self, name: str) -> Response:
+        """Of what one signal holds."""
+        datapath = self.datapath
+        copy = Sum(f"({name})", Exact(datapath.types[name].frac_bits), (Term(Constant.of(1), name),))
+        watched = replace(datapath, nodes=(*datapath.nodes, copy))
+        return responses(watched, [PartialSum(copy, 0, 1)], self.samples).sums
 
     def certificate(self) -> dict[str, object]:
         """What `bmc.certificates.responses` needs to recheck the bounds for all time.
@@ -153,11 +160,7 @@ class Bounds:
 
     def of_signal(self, name: str) -> Envelope:
         """Bounds on what one signal holds, valid until the first overflow."""
-        datapath = self._datapath
-        copy = Sum(f"({name})", Exact(datapath.types[name].frac_bits), (Term(Constant.of(1), name),))
-        watched = replace(datapath, nodes=(*datapath.nodes, copy))
-        response = responses(watched, [PartialSum(copy, 0, 1)], self._samples or 1).sums
-        return Envelope(response, self.boxes_before_overflow, self._samples)
+        return Envelope(self._analysis.response_of(name), self.boxes_before_overflow, self._samples)
 
     @cached_property
     def envelope(self) -> Envelope:

@@ -1,13 +1,13 @@
 """The lines above the results: what was read, and exactly what is checked."""
 
 import itertools
+import math
 import textwrap
 from collections.abc import Iterable, Iterator
 
 from bmc.controller.explain.numbers import brief, exact, shown_range
 from bmc.controller.explain.runs import references
 from bmc.controller.model import Controller
-from bmc.controller.properties.coefficients import frac_bits_to_keep, vanished
 from bmc.phrases import counted, listed
 from encoders.controller.datapath import Constant, Datapath
 from encoders.controller.design import AntiWindup, Cascade, Design, Limits, Realization
@@ -17,6 +17,8 @@ from encoders.controller.rewrite import cancelling_wraps
 
 _MOST_COEFFICIENTS = 120
 _WIDTH = 104
+_KEPT_BITS = 7
+"""Significant bits that keep a coefficient within 1%."""
 
 
 def facts(model: Controller, datapath: Datapath) -> list[str]:
@@ -174,6 +176,15 @@ def _coefficients(datapath: Datapath) -> Iterator[str]:
             f" {brief(smallest.ideal, 3)}, needs {frac_bits_to_keep(smallest)} fractional bits"
             " to stay within 1%"
         )
+
+
+def vanished(datapath: Datapath) -> list[Constant]:
+    return [coefficient for coefficient in datapath.coefficients() if not coefficient.value]
+
+
+def frac_bits_to_keep(constant: Constant) -> int:
+    size = abs(constant.ideal)
+    return _KEPT_BITS - 1 + math.ceil(math.log2(size.denominator) - math.log2(size.numerator))
 
 
 def _group(coefficient: Constant) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from bmc.controller.explain.numbers import exact, real
+from bmc.controller.explain.numbers import brief, exact, real
 from bmc.controller.semantics.record import MAX_SAMPLES, RECENT, Column
 from bmc.controller.semantics.run import Run
 from bmc.errors import ReplayMismatch
@@ -19,7 +19,7 @@ from encoders.controller.datapath import Datapath, Input
 from encoders.controller.formats import Exact, Float, NumberType, Ratio, Value
 from encoders.controller.simulate import State, Stimulus
 
-_WINDOW, _LONGEST_CYCLE = 24, 500
+_WINDOW, _LONGEST_CYCLE, _MOST_STRETCHES_TOLD = 8, 500, 4
 _NUMBER = re.compile(r"[-+]?(\d{1,2000}/0*[1-9]\d{0,2000}|\d{1,2000}(\.\d{0,2000})?([eE][-+]?\d{1,3})?)")
 _HEXADECIMAL = re.compile(r"(-?0x[0-9a-f]{1,50000})/(0x[1-9a-f][0-9a-f]{0,50000})")
 
@@ -52,7 +52,25 @@ def trace(
         headings |= {
             delay: "" for delay in _unremarkable(datapath) if delay not in (*nodes, *datapath.outputs)
         }
-    return Trace(name, steps, loop=loop, marked=marked, first=first, headings=headings)
+    return Trace(
+        name,
+        steps,
+        loop=loop,
+        marked=marked,
+        note=_told(run) if first else "",
+        first=first,
+        headings=headings,
+    )
+
+
+def _told(run: Run) -> str:
+    """The inputs of a run of which only the end is shown."""
+    datapath, stretches = run.datapath, coded_inputs(run)["inputs"]
+    names = ", ".join(references(datapath).get(entry.name, entry.name) for entry in datapath.inputs)
+    if len(stretches) > _MOST_STRETCHES_TOLD:
+        return f"the end of {len(run):,} samples, in which the input changes {len(stretches) - 1:,} times"
+    parts = (f"{', '.join(brief(Fraction(x)) for x in values)} for {count:,}" for count, *values in stretches)
+    return f"{names} = {', then '.join(parts)} samples"
 
 
 def references(datapath: Datapath) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Proves a goal unreachable for all time, by a polytope that is refined until it does or stops shrinking."""
 
 import copy
+import itertools
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -161,20 +162,19 @@ class _Guess:
             yield _Demand(kind, demand.node, demand.form, demand.guards)
         if piece.following is None or isinstance(self._goal, Faults):
             return
-        for name in self._goal.bands if isinstance(self._goal, Outside) else self._datapath.outputs:
-            form = combined((1, -1)[: len(piece.outputs)], [outputs[name] for outputs in piece.outputs])
-            kinds = ("error", "error") if self._is_paired else ("high", "low")
-            yield from (
-                _Demand(kind, name, combined([sign], [form]))
-                for kind, sign in zip(kinds, (1, -1), strict=True)
-            )
+        if isinstance(self._goal, Outside):
+            for name, sign, _ in self._goal.sides():
+                yield _Demand("high" if sign > 0 else "low", name, combined([sign], [piece.outputs[0][name]]))
+        else:
+            for name, sign in itertools.product(self._datapath.outputs, (1, -1)):
+                yield _Demand("error", name, combined((sign, -sign), [each[name] for each in piece.outputs]))
 
     def _allowed(self, demand: _Demand) -> float:
         """What the demand's form must stay under."""
         goal, layout = self._goal, self._datapath.types[demand.name]
         if isinstance(goal, Outside) and demand.kind in _OUTPUT_KINDS:
-            low, high = goal.bands[demand.name]
-            most = (high if demand.kind == "high" else -low) / layout.step
+            end = goal.bands[demand.name][demand.kind == "high"] or 0
+            most = (end if demand.kind == "high" else -end) / layout.step
             return as_float(most // 1 + 1 if isinstance(layout, Format) else most)
         if isinstance(goal, ErrorOver) and demand.kind == "error":
             return as_float((goal.limit or 0) / layout.step)
@@ -285,7 +285,8 @@ class _Guess:
                 top = top if isinstance(held, int) else Fraction(up(top))
                 tops[key] = max(top, tops.get(key, top))
         if isinstance(goal, Outside):
-            bands = ((name, -tops["low", name], tops["high", name]) for name in goal.bands)
+            ends = ((name, tops.get(("low", name)), tops.get(("high", name))) for name in goal.bands)
+            bands = ((name, low and -low, high) for name, low, high in ends)
             return inductive.Claim(bands=tuple(bands))
         return inductive.Claim(error=max(tops.values())) if tops else inductive.Claim(faults=self._faults)
 

@@ -66,6 +66,8 @@ def _ranges(count: int, around_zero: bool = False) -> Callable[[Value], tuple[Ra
         rows = [(low.real, high.real) for low, high in matrix.rows]
         if any(low >= high for low, high in rows):
             raise ScriptError("the lower end must come first, and be less than the upper")
+        if (-math.inf, math.inf) in rows and len(set(rows)) == 1:
+            raise ScriptError("it limits nothing")
         if around_zero and not all(low <= 0 <= high for low, high in rows):
             raise ScriptError("the range must include zero")
         ends = [

@@ -39,7 +39,7 @@ def error(problem: Problem, budget: Budget) -> Result:
     def within(bounded: Problem, budget: Budget) -> Result:
         bracket = Bracket(bounded)
         bracket.lower(forever.error, None)
-        return _error_within(bounded, bracket, budget)
+        return error_within(bounded, bracket, budget)
 
     return within(problem, budget) if limit is None else _bounded(problem, within, budget)
 
@@ -80,7 +80,7 @@ def _overflow_within(problem: Problem, budget: Budget) -> Result:
     return Result(faults.NAME, Verdict.UNKNOWN, Scope.BOUNDED, portfolio.reason, samples)
 
 
-def _error_within(problem: Problem, bracket: Bracket, budget: Budget) -> Result:
+def error_within(problem: Problem, bracket: Bracket, budget: Budget) -> Result:
     datapath, samples = problem.datapath, problem.samples
     proof = prove(datapath, Claim(error=bracket.limit or Fraction(0)), samples, budget)
     if bracket.limit is not None:

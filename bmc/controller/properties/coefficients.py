@@ -3,10 +3,10 @@
 Either a constant does not fit its format, or so many round to zero that an output no longer hears its inputs.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from bmc.controller.explain.facts import frac_bits_to_keep, vanished
 from bmc.controller.explain.numbers import brief, digits_to_part
 from bmc.phrases import listed
 from bmc.result import Result, Scope, Verdict
@@ -14,8 +14,6 @@ from encoders.controller.datapath import Constant, Datapath, Sum
 from encoders.controller.formats import Format
 
 NAME = "coefficients"
-_KEPT_BITS = 7
-"""Significant bits that keep a coefficient within 1%."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +84,6 @@ def _deafness(datapath: Datapath) -> Iterator[_Fault]:
             "Use longer words (`bmc tune` finds them), or filter at a lower sample rate.",
         ],
     )
-
-
-def vanished(datapath: Datapath) -> list[Constant]:
-    return [coefficient for coefficient in datapath.coefficients() if not coefficient.value]
-
-
-def frac_bits_to_keep(constant: Constant) -> int:
-    size = abs(constant.ideal)
-    return _KEPT_BITS - 1 + math.ceil(math.log2(size.denominator) - math.log2(size.numerator))
 
 
 def _hearing(datapath: Datapath, passes: Callable[[Constant], bool]) -> set[str]:

@@ -16,8 +16,7 @@ import numpy as np
 from bmc.controller.analysis.bounds import Analysis, Bounds
 from bmc.controller.analysis.envelope import SIGNS
 from bmc.controller.analysis.response import Floats
-from bmc.controller.explain import advice
-from bmc.controller.properties import overflow
+from bmc.controller.properties import advice, overflow
 from bmc.controller.properties.bracket import NAME, Bracket
 from bmc.controller.properties.exact_error import ExactError
 from bmc.controller.properties.problem import BASE_WORK, GLANCE, Problem
@@ -31,7 +30,7 @@ from encoders.controller.certificate import Obligation
 from encoders.controller.rewrite import cancelling_wraps, without_wraps
 from encoders.controller.simulate import Stimulus
 
-__all__ = ["LINK_WORK", "NAME", "UpperBound", "check", "is_refuted"]
+__all__ = ["LINK_WORK", "NAME", "UpperBound", "aimed_runs", "check", "is_refuted"]
 
 LINK_WORK = 2**22
 _FIRST_STEERED, _STEERED_BESIDE_A_PROOF = 1000, 100
@@ -95,6 +94,15 @@ def is_refuted(problem: Problem, budget: Budget, longest: int) -> bool:
     if not bracket.is_decided() and not bracket.offer(_guesses(problem, bracket, longest), budget):
         stage.open()
     return bracket.is_violated()
+
+
+def aimed_runs(problem: Problem, budget: Budget) -> Iterator[Stimulus]:
+    """Inputs that bring a linear design's error near its largest."""
+    stage = _Stage(problem, bracket := Bracket(problem), budget.silenced())
+    reach = Reach(problem.analysis, problem.analysis.responses.error)
+    horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1
+    stage.search(1, min(horizon, GLANCE if problem.all_time else problem.samples), _FIRST_STEERED // 2)
+    yield bracket.run.inputs
 
 
 def _for_all_time(stage: "_Stage") -> str:

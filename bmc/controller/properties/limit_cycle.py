@@ -6,11 +6,12 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from bmc.controller.explain import advice
 from bmc.controller.explain.charts import cycle_chart, signal_chart
 from bmc.controller.explain.numbers import brief, exact
 from bmc.controller.explain.runs import coded_inputs, cycle_trace, plant_evidence, trace
+from bmc.controller.properties import advice
 from bmc.controller.properties.problem import Portfolio, Problem, deepened
+from bmc.controller.search.batch import as_exact
 from bmc.controller.search.cycles import CycleSearch, PeriodicStates, Sighting, census
 from bmc.controller.search.deep import DEEPEST
 from bmc.controller.semantics.recurrence import period_from
@@ -18,6 +19,7 @@ from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
+from encoders.controller.datapath import Clamp
 from encoders.controller.formats import Accumulator, Float, Overflow, Rounding
 from encoders.controller.linear import is_stable
 from encoders.controller.simulate import State, Stimulus, run, same_state, step
@@ -38,7 +40,7 @@ def check(problem: Problem, budget: Budget) -> Result:
     search, known, portfolio = CycleSearch(datapath, longest), PeriodicStates(), None
     notes: list[str] = []
     # A plant must settle to many digits before its cycle shows.
-    settling = len(problem.analysis.responses.sums.values) if datapath.has_plant else 0
+    settling = len(problem.linear.analysis.responses.sums.values) if datapath.has_plant else 0
     for effort in (4**power for power in itertools.count()):
         if problem.may_search:
             budget.progress("searching")
@@ -108,7 +110,11 @@ def _portfolio(problem: Problem, known: PeriodicStates) -> Portfolio:
 def _confirmed(problem: Problem, sightings: Iterable[Sighting], budget: Budget) -> Result | None:
     for sighting in itertools.islice(sightings, 8):
         has_plant = problem.datapath.has_plant
-        state = _with_exact_plant(problem, sighting, budget) if has_plant else tuple(map(int, sighting.state))
+        state = (
+            _with_exact_plant(problem, sighting, budget)
+            if has_plant
+            else tuple(map(as_exact, sighting.state))
+        )
         if state is not None:
             return _violated(problem, state, sighting.period, sighting.burst, budget)
     return None
@@ -121,9 +127,9 @@ def _with_exact_plant(problem: Problem, sighting: Sighting, budget: Budget) -> S
 
     datapath, silence = problem.datapath, [[0] * len(problem.datapath.inputs)] * sighting.period
     pairs = list(zip(datapath.delays, sighting.state, strict=True))
-    rough = tuple(Fraction(float(value)) if delay.exact else int(value) for delay, value in pairs)
+    rough = tuple(map(as_exact, sighting.state))
     samples = run(datapath, silence, rough)
-    words = [{node.name: s.values[node.name].numerator for node in datapath.fixed_nodes} for s in samples]
+    words: Any = [sample.values for sample in samples]
     query = driven_plant_query(
         datapath, words, [Fraction(float(value)) for delay, value in pairs if delay.exact]
     )
@@ -131,7 +137,7 @@ def _with_exact_plant(problem: Problem, sighting: Sighting, budget: Budget) -> S
     if decision.outcome is not Outcome.SAT:
         return None
     plant = iter(query.state(decision.values))
-    state = tuple(next(plant) if delay.exact else int(value) for delay, value in pairs)
+    state = tuple(next(plant) if delay.exact else as_exact(value) for delay, value in pairs)
     comes_back = same_state(list(run(datapath, silence, state))[-1].following, state)
     return state if comes_back and any(state) else None
 
@@ -192,16 +198,24 @@ def _violated(problem: Problem, start: State, longest: int, burst: Stimulus, bud
     return advice.added(result, _cures(problem, cycle, budget), budget)
 
 
+def _acting_limits(cycle: Run) -> list[str]:
+    clamps = (node for node in cycle.datapath.nodes if isinstance(node, Clamp))
+    return [clamp.name for clamp in clamps if cycle.reals(clamp.name) != cycle.reals(clamp.operand)]
+
+
 def _cures(problem: Problem, cycle: Run, budget: Budget) -> Iterator[str]:
     arithmetic, overflow = problem.datapath.arithmetic, cycle.first_fault
-    if not is_stable(problem.datapath):
+    if not is_stable(problem.linear.datapath):
         yield "The quantized system is not stable (an integrator keeps any state): see --property stability."
+        return
+    if not overflow and (acting := _acting_limits(cycle)):
+        yield f"The limit at {acting[0]} acts on the cycle, so the design hunts whatever the word length."
         return
     if overflow:
         yield f"Overflow sustains it: {overflow[1]} overflows on the cycle."
     else:
         yield f"Rounding ({arithmetic.rounding}) sustains it. With more frac_bits it has as many LSB."
-    if problem.datapath.has_plant or not problem.may_search:
+    if not (problem.datapath.is_integral and problem.may_search):
         return
     cures: dict[str, Any] = {
         "rounding": Rounding.ZERO,

@@ -10,9 +10,9 @@ import numpy as np
 from bmc.controller.analysis.bounds import Bounds
 from bmc.controller.analysis.envelope import SIGNS
 from bmc.controller.analysis.response import Floats
-from bmc.controller.explain import advice
 from bmc.controller.explain.faults import NAME, overflow_result
 from bmc.controller.explain.numbers import digits_to_part, exact, up
+from bmc.controller.properties import advice
 from bmc.controller.properties.problem import (
     BASE_WORK,
     GLANCE,

@@ -53,6 +53,11 @@ class Problem:
     def search(self) -> Search:
         return Search(self.analysis)
 
+    @cached_property
+    def linear(self) -> "Problem":
+        """Without the design's limits."""
+        return self if self.datapath.is_linear else Problem(self.model.without_limits(), self.options)
+
     def varied(self, **changes: Any) -> "Problem":
         """With some fields of the design changed."""
         return Problem(replace(self.model, design=replace(self.model.design, **changes)), self.options)
@@ -61,6 +66,7 @@ class Problem:
         """With another bound."""
         other = copy.copy(self)
         other.all_time, other.samples = False, samples
+        vars(other).pop("linear", None)
         for name in ("analysis", "search") if samples != self.samples else ():
             vars(other).pop(name, None)
         return other

@@ -10,9 +10,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from bmc.controller.analysis.bounds import Analysis
+from bmc.controller.analysis.cuts import linearized
 from bmc.controller.explain.charts import band_chart
-from bmc.controller.explain.numbers import brief, exact, up
+from bmc.controller.explain.numbers import brief, exact, real, up
 from bmc.controller.explain.runs import recorded
 from bmc.controller.properties import algebraic
 from bmc.controller.properties.problem import Problem, clear_for
@@ -24,6 +24,8 @@ from bmc.controller.semantics.recurrence import steady_outputs
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Result, Scope, Verdict
+from encoders.controller.datapath import Constant
+from encoders.controller.simulate import State
 
 _FIRST_SAMPLES = 256
 
@@ -58,11 +60,11 @@ def check(name: str, problem: Problem, budget: Budget) -> Result:
     )
     budget.learnt(result := _result(name, problem, worst))
     with contextlib.suppress(OutOfTime):
-        linear = algebraic.decide(name, problem.model, problem.datapath, budget)
+        linear = algebraic.decide(name, problem.linear.model, problem.linear.datapath, budget)
         values = {
             f"linear_{key}".replace("linear_ideal", "ideal"): value for key, value in linear.values.items()
         }
-        notes = [f"Without rounding, {linear.summary}."]
+        notes = [f"Without rounding{' or limits' * (problem.linear is not problem)}, {linear.summary}."]
         if linear.verdict is Verdict.HOLDS and result.verdict is Verdict.VIOLATED and worst.run:
             fault = worst.run.first_fault
             notes.append(f"{fault[1]} overflows at sample {fault[0]}." if fault else _blame(problem))
@@ -73,7 +75,7 @@ def check(name: str, problem: Problem, budget: Budget) -> Result:
 def _blame(problem: Problem) -> str:
     if problem.datapath.is_linear:
         return "Rounding is to blame: a change of under an LSB is lost. Give the states more fractional bits."
-    return "Rounding or a clamp is to blame."
+    return "A limit or rounding is to blame."
 
 
 def _followed(test: StepTest, budget: Budget) -> _Finding:
@@ -99,20 +101,33 @@ def _followed(test: StepTest, budget: Budget) -> _Finding:
                 steady is not None and not steady[test.signal].outside(*ends, surely=False)
             ):
                 return _Finding(test, Verdict.HOLDS, run)
+            if needed is None and _stays_in_band(test, run.final):
+                return _Finding(test, Verdict.HOLDS, run)
             if samples == longest:
                 break
             samples = min(longest, 4 * samples)
     return found
 
 
-def _samples_to_band(test: StepTest) -> int | None:
+def _stays_in_band(test: StepTest, state: State) -> bool:
+    """From a later state, when the limits and overflows of the first samples are over.
+
+    The plant's part of it is known to 2^-96 LSB. No response that can be followed makes 2^-10 of that.
+    """
+    pairs = zip(test.datapath.delays, state, strict=True)
+    if any(isinstance(value, float) for value in state):
+        return False
+    delays = tuple(replace(delay, initial=Constant.of(real(value, delay.type))) for delay, value in pairs)
+    margin = 2.0**-10 if test.datapath.has_plant else 0.0
+    return _samples_to_band(replace(test, datapath=replace(test.datapath, delays=delays)), margin) == 0
+
+
+def _samples_to_band(test: StepTest, margin: float = 0.0) -> int | None:
     """After so many, the proof over the reals keeps the output in the band."""
-    if not test.datapath.is_linear:
+    linear = linearized(test.datapath)
+    if linear.possible_faults:
         return None
-    analysis = Analysis(test.datapath, 1)
-    if analysis.unbounded.before_overflow.possible_overflows:
-        return None
-    ceilings = analysis.unbounded.of_signal(test.signal).ceilings[:, 0]
+    ceilings = linear.analysis.unbounded.of_signal(test.signal).ceilings[:, 0] + margin
     size = test.datapath.types[test.signal].step
     ends = [
         np.inf if end is None else float(sign * end / size) for sign, end in ((1, test.high), (-1, test.low))

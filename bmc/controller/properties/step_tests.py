@@ -54,7 +54,7 @@ class StepTest:
 
 
 def step_tests(name: str, model: Controller, datapath: Datapath) -> Iterator[StepTest]:
-    question = Question(name, model, datapath)
+    question = Question(name, linear := model.without_limits(), linear.datapath())
     ideal = list(channels(question, question.ideal))
     delays = tuple(replace(delay, initial=Constant.of(0)) for delay in datapath.delays)
     for number in range(1, len(datapath.inputs) + 1):

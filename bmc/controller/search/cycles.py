@@ -1,5 +1,6 @@
 """Finding limit cycles by simulation, and ruling them out by subdivision."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from bmc.controller.analysis.subdivision import feedback_loops, periodic_states
 from bmc.controller.analysis.zero_input import steady_ranges
-from bmc.controller.search.batch import Lanes
+from bmc.controller.search.batch import Lanes, as_exact
 from bmc.controller.search.deep import WORK
 from bmc.controller.semantics.record import simulator_of
 from bmc.controller.semantics.recurrence import period_from
@@ -16,6 +17,7 @@ from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from encoders.controller.certificate import Ranges
 from encoders.controller.datapath import Datapath
+from encoders.controller.domains.intervals import span_of
 from encoders.controller.formats import Exact, Format, Words
 from encoders.controller.simulate import State, Stimulus
 
@@ -61,15 +63,18 @@ class CycleSearch:
             shares = np.where(held, random.random(count), random.random((_BURST, count)))
             shares = np.where(random.random(count) < 0.4, shares.round(), shares)
             quiet = max(entry.least, min(entry.most, 0))
-            centre = (quiet - entry.least + 0.5) / (entry.most - entry.least + 1)
+            is_word = isinstance(entry.type, Format)
+            centre = float((quiet - entry.least + is_word / 2) / (entry.most - entry.least + is_word or 1))
             # Every burst ends at the same sample.
             scaled = np.where(np.arange(_BURST)[::-1, None] < lengths, scales, 0)
-            bursts.append(lanes.between(entry.least, entry.most, centre + (shares - centre) * scaled))
+            bursts.append(
+                lanes.between(entry.least, entry.most, centre + (shares - centre) * scaled, entry.type)
+            )
         state = lanes.start(count)
         for k in range(_BURST):
             state = lanes.step(state, [words[k] for words in bursts]).following
         for lane, sighting in self._settle(state, samples, budget):
-            burst = [[int(words[k, lane]) for words in bursts] for k in range(_BURST)]
+            burst = [[as_exact(words[k, lane]) for words in bursts] for k in range(_BURST)]
             yield replace(
                 sighting, burst=burst[_BURST - lengths[lane] :] if self._datapath.can_idle else burst
             )
@@ -83,7 +88,7 @@ class CycleSearch:
         if datapath.has_plant:
             return
         samples = min(samples, int(WORK / 6 / simulator_of(datapath).cost))
-        random = zip(*(words.tolist() for words in self._anywhere(6)), strict=True)
+        random = zip(*(map(as_exact, words) for words in self._anywhere(6)), strict=True)
         for state in [*starts[:3], *random][:6]:
             for length in sorted({min(samples, most) for most in (512, 8192, samples)}):
                 budget.check()
@@ -116,17 +121,20 @@ class CycleSearch:
     def _settle(self, state: list[Words], samples: int, budget: Budget) -> list[tuple[int, Sighting]]:
         """Run with zero input, dropping lanes as they repeat or die. The largest cycles come first."""
         lanes, found = np.arange(len(state[0])), []
+        floors = np.array([[1e-4 * delay.exact] for delay in self._datapath.delays])
         stretch = max(min(self._longest, samples), 16)
         with np.errstate(all="ignore"):
             for _ in range(0, samples, stretch):
                 budget.check()
-                silence = [self._lanes.words(lanes * 0)] * len(self._datapath.inputs)
+                silence = [self._lanes.words(lanes * 0, entry.type) for entry in self._datapath.inputs]
                 first, periods, sizes = state, np.zeros(len(lanes), int), np.zeros(len(lanes))
                 for period in range(1, stretch + 1):
                     state = self._lanes.step(state, silence).following
-                    periods[(periods == 0) & _same(first, state)] = period
-                    sizes = np.fmax(sizes, np.abs(np.array(state, dtype=float)).max(axis=0))
-                for i in np.flatnonzero((periods > 0) & (periods <= self._longest) & (sizes > 1e-4)):
+                    periods[(periods == 0) & _same(self._datapath, first, state)] = period
+                    sizes = np.fmax(sizes, (np.abs(np.array(state, dtype=float)) - floors).max(axis=0))
+                for i in np.flatnonzero(
+                    (periods > 0) & (periods <= self._longest) & (sizes > 0) & (sizes < np.inf)
+                ):
                     sighting = Sighting([words[i] for words in first], int(periods[i]))
                     found.append((-sizes[i], sighting.period, int(lanes[i]), sighting))
                 if not (going := periods == 0).any():
@@ -142,17 +150,19 @@ def census(datapath: Datapath, longest: int, most_edges: int, budget: Budget) ->
     ranges = steady_ranges(datapath)
     if ranges is not None and not any(any(span) for span in ranges.spans.values()):
         return PeriodicStates(ranges, complete=True)
-    if datapath.has_plant:
+    if not datapath.is_integral:
         return PeriodicStates(ranges)
     starts: list[tuple[int, State]] = []
     complete = True
-    for loop in feedback_loops(datapath):
-        names, own = [delay.name for delay in loop.delays], steady_ranges(loop)
-        assert own is not None
-        bounds = [own.spans[name] for name in names]
-        if not any(map(any, bounds)):
+    for loop in feedback_loops(datapath) if datapath.is_linear else [datapath]:
+        names, own = loop.state_names, steady_ranges(loop)
+        if own is None:
+            states = _recurring(loop, most_edges // 4, budget)
+        elif any(any(own.spans[name]) for name in names):
+            states = periodic_states(loop, [own.spans[name] for name in names], most_edges, budget.check)
+        else:
             continue
-        if (states := periodic_states(loop, bounds, most_edges, budget.check)) is None:
+        if states is None:
             complete = False
             continue
         states = states[(states != 0).any(axis=1)]
@@ -165,6 +175,24 @@ def census(datapath: Datapath, longest: int, most_edges: int, budget: Budget) ->
     return PeriodicStates(ranges, complete, short, shortest, long)
 
 
+def _recurring(datapath: Datapath, most: int, budget: Budget) -> Any:
+    """The periodic states of any graph, if it has few enough states to follow them all; else None."""
+    spans = [range(int(low), int(high) + 1) for low, high in (span_of(d.type) for d in datapath.delays)]
+    sizes = [span.stop - span.start for span in spans]
+    if math.prod(sizes) > most:
+        return None
+    lanes, offsets = Lanes(datapath), np.array([span.start for span in spans])[:, None]
+    states = np.indices(sizes).reshape(len(sizes), -1) + offsets
+    following = lanes.step(
+        list(map(lanes.words, states)), [lanes.words(states[0] * 0)] * len(datapath.inputs)
+    )
+    successors = np.ravel_multi_index(tuple(np.array(following.following, np.int64) - offsets), sizes)
+    for _ in range(len(successors).bit_length()):
+        budget.check()
+        successors = successors[successors]
+    return lanes.words(states.T[np.unique(successors)])
+
+
 def _periods(loop: Datapath, states: Any, longest: int, budget: Budget) -> Any:
     lanes, periods = Lanes(loop), np.full(len(states), longest + 1)
     state = first = list(states.T)
@@ -173,9 +201,11 @@ def _periods(loop: Datapath, states: Any, longest: int, budget: Budget) -> Any:
             break
         budget.check()
         state = lanes.step(state, [first[0] * 0] * len(loop.inputs)).following
-        periods[(periods > longest) & _same(first, state)] = period
+        periods[(periods > longest) & _same(loop, first, state)] = period
     return periods
 
 
-def _same(left: Sequence[Words], right: Sequence[Words]) -> Any:
-    return np.all([abs(a - b) <= 1e-7 for a, b in zip(left, right, strict=True)], axis=0)
+def _same(datapath: Datapath, left: Sequence[Words], right: Sequence[Words]) -> Any:
+    """A plant only comes near."""
+    triples = zip(datapath.delays, left, right, strict=True)
+    return np.all([abs(a - b) <= 1e-7 if delay.exact else a == b for delay, a, b in triples], axis=0)

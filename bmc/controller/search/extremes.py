@@ -31,6 +31,7 @@ class Extremes:
         self._best: tuple[float, int, int, list[Any]] = (-np.inf, 0, 0, [])
         self.cloud = self._points(self._states, (1,))
         """Points that are reached, by rows."""
+        self.is_growing = True
         size = self.cloud.shape[1]
         self._unit = self._random.normal(size=(size, width))
         self._directions = np.concatenate([np.eye(size), -np.eye(size), self._unit], axis=1)
@@ -41,13 +42,14 @@ class Extremes:
         """Goes on to at most so many samples, or until nothing gets further. Returns the best run so far."""
         kept = [self.cloud]
         with np.errstate(all="ignore"):
-            while len(self._history) < samples and not (isinstance(self._goal, Faults) and self._best[0] > 0):
+            while len(self._history) < samples and (self.is_growing or patient):
+                if isinstance(self._goal, Faults) and self._best[0] > 0:
+                    break
                 budget.check()
                 kept.append(self._advance())
                 done = len(self._history)
-                if done in (2, 4, 8) or done % max(16, 1 << done.bit_length() >> 3) == 0:
-                    if not self._refit(np.concatenate(kept)) and done >= _LEAST_SAMPLES and not patient:
-                        break
+                if done in (2, 4, 8, samples) or done % max(16, 1 << done.bit_length() >> 3) == 0:
+                    self.is_growing = self._refit(np.concatenate(kept)) or done < _LEAST_SAMPLES
                     kept = [self.cloud]
         _, sample, parent, words = self._best
         stimulus = [words]
@@ -94,13 +96,7 @@ class Extremes:
             return np.asarray(batch.values[name], float) * float(types[name].step)
 
         if isinstance(goal, Outside):
-            middles = {
-                name: (as_float(low + high) / 2, as_float(high - low) / 2)
-                for name, (low, high) in goal.bands.items()
-            }
-            parts = [
-                abs(real(batches[0], name) - middle) - radius for name, (middle, radius) in middles.items()
-            ]
+            parts = [sign * (real(batches[0], name) - as_float(end)) for name, sign, end in goal.sides()]
         elif isinstance(goal, ErrorOver):
             parts = [abs(real(batches[0], name) - real(batches[1], name)) for name in self._datapath.outputs]
         else:

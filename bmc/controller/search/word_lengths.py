@@ -193,20 +193,15 @@ class Sweep:
             return True
         if any(Run(problem.datapath, each).first_fault for each in overflow.guesses(problem, longest)):
             return True
-        return error.NAME in self.required and error.is_refuted(problem, _silenced(budget), longest)
+        return error.NAME in self.required and error.is_refuted(problem, budget.silenced(), longest)
 
     def _verdict(self, name: str, problem: Problem, budget: Budget) -> Verdict:
         try:
-            result = decide(name, problem, _silenced(budget).part(_SECONDS_A_PROPERTY))
+            result = decide(name, problem, budget.silenced().part(_SECONDS_A_PROPERTY))
         except OutOfTime:
             budget.check()
             return Verdict.UNKNOWN
         return result.verdict if result.is_final() or not self.unbounded else Verdict.UNKNOWN
-
-
-def _silenced(budget: Budget) -> Budget:
-    """What is learnt of one format is no answer to the whole question."""
-    return Budget(cancelled=lambda: budget.remaining() <= 0)
 
 
 def shortest(trials: Sequence[Trial]) -> Trial | None:

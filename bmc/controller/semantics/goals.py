@@ -1,12 +1,13 @@
 """What no run may do. Searches look for a run that does it, and invariants show that none does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
 
 from bmc.controller.semantics.run import Run
 from encoders.controller.datapath import Datapath
+from encoders.controller.design import Range
 from encoders.controller.simulate import Stimulus
 
 
@@ -27,19 +28,37 @@ class Faults:
 class Outside:
     """An output beyond its lowest or its highest real value."""
 
-    bands: Mapping[str, tuple[Fraction, Fraction]]
+    bands: Mapping[str, Range]
+    is_judged: bool = True
+    """If not, it is only measured how far beyond them the outputs go."""
+
+    def sides(self) -> Iterator[tuple[str, int, Fraction]]:
+        """Each limit, with its output, and with 1 if it is the highest value or -1 if the lowest."""
+        for name, (low, high) in self.bands.items():
+            yield from ((name, sign, end) for sign, end in ((1, high), (-1, low)) if end is not None)
 
     def first(self, run: Run) -> int | None:
-        return min(
-            (k for name, band in self.bands.items() for k in run.outside(name, *band)[:1]), default=None
-        )
+        firsts = (k for name, band in self.bands.items() for k in run.outside(name, *band)[:1])
+        return min(firsts, default=None) if self.is_judged else None
+
+    def nearest(self, run: Run) -> tuple[str, int, Fraction]:
+        """The side that the run comes nearest to, or passes furthest."""
+        return max(self.sides(), key=lambda side: _beyond(run, *side))
 
     def size(self, run: Run) -> Fraction:
         """How far beyond; negative if the run stays inside."""
-        return max(
-            max(run.extreme(name, 1)[1] - high, low - run.extreme(name, -1)[1])
-            for name, (low, high) in self.bands.items()
-        )
+        return max(_beyond(run, *side) for side in self.sides())
+
+
+def _beyond(run: Run, name: str, sign: int, end: Fraction) -> Fraction:
+    return sign * (run.extreme(name, sign)[1] - end)
+
+
+def response_goal(datapath: Datapath, limits: Sequence[Range]) -> Outside:
+    """With no limits, the outputs' distance from zero is measured."""
+    if limits:
+        return Outside(dict(zip(datapath.outputs, limits, strict=True)))
+    return Outside(dict.fromkeys(datapath.outputs, (Fraction(0), Fraction(0))), is_judged=False)
 
 
 @dataclass(frozen=True)

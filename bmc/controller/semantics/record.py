@@ -46,7 +46,10 @@ class Column:
     def since(self, first: int) -> "Column":
         return Column(self.values[first:], self.scale, self.radius) if first else self
 
-    def floats(self, step: Fraction) -> list[float]:
+    def every(self, stride: int) -> "Column":
+        return Column(self.values[::stride], self.scale, self.radius)
+
+    def floats(self, step: Fraction | int) -> list[float]:
         """Times `step`. Huge numbers are cut down, which is good enough for a guide or a chart."""
         most, factor = self.scale << 900, float(step)
         return [max(-most, min(most, value)) / self.scale * factor for value in self.values]

@@ -109,8 +109,7 @@ def test_minimum_phase(route, num, verdict):
         assert decide("minimum-phase", model, route).verdict == verdict
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_step_properties_agree_with_a_long_simulation(route):
+def test_linear_step_figures_agree_with_a_long_simulation():
     seen = set()
     for seed in range(50):
         rng = random.Random(seed)
@@ -131,7 +130,7 @@ def test_step_properties_agree_with_a_long_simulation(route):
             overshoot_limit=percent,
         )
         for name, worst in (("settling-time", np.abs(errors[first:]).max()), ("overshoot", np.max(errors))):
-            result = decide(name, model, route)
+            result = decide(name, model)
             assert (result.verdict, result.scope) == (
                 "holds" if 100 * worst <= percent else "violated",
                 "unbounded",
@@ -140,7 +139,6 @@ def test_step_properties_agree_with_a_long_simulation(route):
     assert len(seen) == 4
 
 
-@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize(
     ("text", "name", "verdict", "scope"),
     [
@@ -158,8 +156,8 @@ def test_step_properties_agree_with_a_long_simulation(route):
         ("num = [1 -1]; den = 1; ts = 1; tsr = 1; p = 5", "settling-time", "holds", "unbounded"),
     ],
 )
-def test_step_properties_at_their_edges(route, text, name, verdict, scope):
-    result = decide(name, load(f"num = 1; {text};" + FORMAT), route)
+def test_linear_step_figures_at_their_edges(text, name, verdict, scope):
+    result = decide(name, load(f"num = 1; {text};" + FORMAT))
     assert (result.verdict, result.scope) == (verdict, scope)
 
 

@@ -1,6 +1,7 @@
 """Every route to a verdict against enumeration, on seeded random designs in small formats."""
 
 import shutil
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
@@ -11,6 +12,7 @@ from bmc.controller.search.beam import Search
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome, solve
 from encoders.controller import queries
+from encoders.controller.formats import Overflow
 from encoders.controller.realize import realize
 from encoders.controller.simulate import run
 from tests.controller.designs import (
@@ -80,11 +82,12 @@ def test_subdivision_finds_a_cycle_exactly_where_there_is_one():
 
 
 def test_limit_cycles_around_a_plant_agree_on_both_routes():
-    """A period of 2 through a sensor that wraps can take a solver minutes, so five designs are spared it."""
-    verdicts, slow = set(), {6, 16, 28, 57, 69}
-    cases = [(seed, 1) for seed in (*range(30), 47)] + [(seed, 2) for seed in range(90) if seed not in slow]
-    for seed, bound in cases:
+    """A period of 2 through a sensor that wraps can take a solver minutes, so two designs saturate."""
+    verdicts = set()
+    for seed, bound in [(seed, 1) for seed in (*range(30), 47, 69)] + [(seed, 2) for seed in range(90)]:
         design = random_design(seed)
+        if bound == 2 and seed in (6, 69):
+            design = replace(design, arithmetic=replace(design.arithmetic, overflow=Overflow.SATURATE))
         if design.gain or design.plant:
             both = {checked("limit-cycle", design, bound, engine=engine).verdict for engine in ENGINES}
             assert both in ({"holds"}, {"violated"}), seed

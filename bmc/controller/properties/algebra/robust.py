@@ -49,8 +49,16 @@ def interval_loop(model: Controller, ideal: bool = False) -> IntervalLoop:
     assert model.plant_bounds is not None
     design, (low, high) = model.design, map(convert.parts, model.plant_bounds)
     if design.gain is None:
-        alone = replace(model, design=replace(design, plant=None))
-        return IntervalLoop(low, high, linear_system(alone.datapath(), ideal))
+        ranges = design.input_ranges * (1 + design.reads_separately)
+        alone = replace(model, design=replace(design, plant=None, input_ranges=ranges))
+        system = linear_system(alone.datapath(), ideal)
+        if design.reads_separately:
+            # With no reference, the error is minus the reading.
+            b, d = (
+                tuple(tuple(-x for x in row[len(ranges) // 2 :]) for row in m) for m in (system.b, system.d)
+            )
+            system = replace(system, b=b, d=d)
+        return IntervalLoop(low, high, system)
     # State feedback is a controller with no states, around a plant that shows its whole state. With y = u,
     # the closed loop's C is minus the gain as it is really used.
     n, m = len(design.gain[0]), len(design.gain)

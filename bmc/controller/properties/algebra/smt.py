@@ -7,7 +7,7 @@ from typing import Any
 
 from bmc.controller.model import Controller
 from bmc.controller.properties import algebraic
-from bmc.controller.properties.algebra import poles, ranks, robust, steps
+from bmc.controller.properties.algebra import poles, ranks, robust
 from bmc.controller.properties.algebra.question import Evidence, Question
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome, solve
@@ -15,7 +15,6 @@ from bmc.result import Result, Scope, Verdict
 from encoders.algebra.formulas import Formulas
 from encoders.algebra.matrices import characteristic_factors
 from encoders.algebra.polynomials import primitive
-from encoders.algebra.step import follow
 from encoders.controller.datapath import Datapath
 from encoders.transition.system import Term
 
@@ -27,8 +26,6 @@ class _Query:
     """What there is none of, if the query is unsatisfiable."""
     wanted: Sequence[Term] = ()
     evidence: Callable[[Mapping[Term, Any]], Evidence] = lambda values: {}
-    bound: int | None = None
-    """Set if the query covers only so many samples."""
 
 
 def query(name: str, model: Controller, datapath: Datapath) -> list[Term]:
@@ -47,8 +44,7 @@ def decide(name: str, model: Controller, datapath: Datapath, budget: Budget, sol
             name, Verdict.UNKNOWN, Scope.UNBOUNDED, f"{solver} could not decide it: {decision.reason}"
         )
     if decision.outcome is Outcome.UNSAT:
-        scope = Scope.UNBOUNDED if asked.bound is None else Scope.BOUNDED
-        return Result(name, Verdict.HOLDS, scope, f"{solver} finds no {asked.absent}", asked.bound)
+        return Result(name, Verdict.HOLDS, Scope.UNBOUNDED, f"{solver} finds no {asked.absent}")
     result = Result(name, Verdict.VIOLATED, Scope.UNBOUNDED, evidence=asked.evidence(decision.values))
     return replace(result, summary=algebraic.recheck(model, datapath, result, edited=False).summary)
 
@@ -73,28 +69,6 @@ def _rank(question: Question, formulas: Formulas, budget: Budget) -> _Query:
     )
 
 
-def _step(question: Question, formulas: Formulas, budget: Budget) -> _Query:
-    """The bound on the response's tail says how many samples the solver must look at."""
-    cases: dict[Term, Evidence] = {}
-    bounds = []
-    for channel in steps.channels(question, question.quantized):
-        if channel.response is None:
-            cases[formulas.make.TRUE()] = channel.evidence(None)
-            continue
-        course = follow(channel.response, channel.demand, budget.check)
-        samples = course.samples if course.breach is None else course.breach + 1
-        bounds += [] if course.complete else [samples]
-        breaches = formulas.breaches(channel.response, channel.demand, samples)
-        cases |= {breach: channel.evidence(sample) for sample, breach in breaches.items()}
-    return _Query(
-        formulas.make.Or(list(cases)),
-        "sample of the step response beyond its limit",
-        list(cases),
-        lambda values: next(evidence for case, evidence in cases.items() if values[case]),
-        min(bounds, default=None),
-    )
-
-
 def _robust(question: Question, formulas: Formulas, budget: Budget) -> _Query:
     make, loop = formulas.make, robust.interval_loop(question.model)
     choice = [formulas.variable("t") for _ in loop.unknowns]
@@ -112,7 +86,5 @@ _QUERIES = {
     "minimum-phase": _roots,
     "controllability": _rank,
     "observability": _rank,
-    "settling-time": _step,
-    "overshoot": _step,
     "robust-stability": _robust,
 }

@@ -36,9 +36,7 @@ def decide(name: str, model: Controller, datapath: Datapath, budget: Budget, sol
 
         if solve([breach(responses.requirements(name))], budget, (), solver).outcome is not Outcome.UNSAT:
             return Result(name, Verdict.UNKNOWN, Scope.UNBOUNDED, f"{solver} does not confirm the limit")
-    notes = ["It is the response while no clamp or dead zone acts."] * (not datapath.is_linear)
     return replace(
         result,
-        notes=[*result.notes, *notes],
         figures=bode.charts(name, responses, result.numbers.get("share_of_rate")),
     )

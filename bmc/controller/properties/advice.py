@@ -11,8 +11,8 @@ import numpy as np
 
 from bmc.controller.analysis.bounds import Bounds
 from bmc.controller.analysis.envelope import Envelope
+from bmc.controller.explain.facts import vanished
 from bmc.controller.explain.numbers import down, up
-from bmc.controller.properties.coefficients import vanished
 from bmc.controller.properties.problem import Problem
 from bmc.controller.search.batch import as_float
 from bmc.controller.semantics.run import Run

@@ -1,0 +1,1 @@
+"""Properties of designs with limits: refuted by search, and proved by invariants."""

@@ -1,0 +1,133 @@
+"""`quantization-error` of a design with limits, which act in the ideal system too.
+
+A limit that never acts is a wire, and one on an output that feeds nothing back never widens a difference.
+Then the bound is that of the linear design. Otherwise it takes an invariant of the two systems side by side.
+"""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from bmc.controller.analysis.bounds import Analysis, Bounds
+from bmc.controller.analysis.cuts import linearized
+from bmc.controller.properties import advice
+from bmc.controller.properties.bracket import Bracket
+from bmc.controller.properties.error import LINK_WORK, UpperBound, aimed_runs
+from bmc.controller.properties.nonlinear.inquiry import Inquiry, output_range
+from bmc.controller.properties.problem import Problem
+from bmc.engines.budget import Budget
+from bmc.result import Result
+from encoders.controller.datapath import Clamp, Datapath, Literal, Select
+from encoders.controller.design import AntiWindup
+from encoders.controller.formats import Format
+from encoders.controller.rewrite import clamps_as_wires, cut
+
+
+def check(problem: Problem, budget: Budget) -> Result:
+    bracket = Bracket(problem)
+    inquiry, is_judged = Inquiry(problem, bracket, budget), bracket.limit is not None
+    is_linear = _lower_by_responses(bracket, None)
+    if not problem.all_time:
+        is_linear |= _lower_by_responses(bracket, problem.samples)
+    budget.learnt(bracket.result())
+    if is_linear:
+        bracket.offer(aimed_runs(problem.linear, budget), budget, every=True)
+    inquiry.search()
+    budget.learnt(bracket.result())
+    is_wanted = not bracket.is_decided() if is_judged else not (is_linear or _may_drift(problem))
+    if is_wanted and (invariant := inquiry.invariant(1 if is_judged else 0.15)):
+        bracket.lower(invariant.claim.error, None, invariant.certificate)
+    if not bracket.is_decided():
+        inquiry.search(4)
+    if not bracket.is_decided() and not problem.all_time:
+        from bmc.controller.properties.by_solver import error_within
+
+        return error_within(problem, bracket, budget)
+    result = bracket.result()
+    if bracket.is_violated():
+        fault = bracket.run.first_fault
+        notes = [f"{fault[1]} overflows at sample {fault[0]}. See --property overflow."] if fault else []
+        return replace(result, notes=notes)
+    if result.is_proof():
+        return result
+    later = inquiry.later_failure() if is_judged and bracket.is_decided() else []
+    return advice.added(result, later or [_DRIFT] * (_may_drift(problem) and not is_linear), budget)
+
+
+_DRIFT = "While the output is at its limit nothing corrects the integral's roundings, so the bound is loose."
+
+
+def _may_drift(problem: Problem) -> bool:
+    """Whether the integral can run on, in open loop, while the output is limited."""
+    design = problem.model.design
+    return bool(
+        design.pid and design.pid.integral and design.limits.anti_windup is not AntiWindup.BACK_CALCULATION
+    )
+
+
+def _lower_by_responses(bracket: Bracket, samples: int | None) -> bool:
+    """Whether the linear design's bound applies. If not, the two systems' ranges give a plain one."""
+    datapath = bracket.datapath
+    inner, shift = _before_output_clamps(datapath)
+    # The one selection, that of conditional integration, passes the error while no limit acts.
+    wires = clamps_as_wires(inner)
+    selections = {node.name: node.no for node in inner.nodes if isinstance(node, Select)}
+    linear, ideal = (
+        Analysis(cut(graph, {}, wires | selections), samples or 1) for graph in (inner, inner.ideal)
+    )
+    bounds = [each.unbounded if samples is None else each.bounded for each in (linear, ideal)]
+    is_linear = not (wires and bounds[0].before_overflow.possible_overflows) and all(
+        _never_acts(graph, name, each)
+        for graph, each in zip((inner, inner.ideal), bounds, strict=True)
+        for name in wires
+    )
+    ceiling = UpperBound(bounds[0], linear.tightening(LINK_WORK)).value if is_linear else None
+    if ceiling is not None:
+        is_checkable = inner is datapath and samples is None and not selections
+        certificate = linear.certificate() | {"wires": wires} if is_checkable else None
+        bracket.lower(max(ceiling * inner.unit, shift), samples, certificate)
+    if ceiling is None or inner is not datapath:
+        bracket.lower(_apart(datapath, samples), samples)
+    return ceiling is not None
+
+
+def _never_acts(datapath: Datapath, name: str, bounds: Bounds) -> bool:
+    clamp = datapath.by_name[name]
+    assert isinstance(clamp, Clamp)
+    peaks, size = bounds.of_signal(clamp.operand).peaks[0].tolist(), datapath.types[clamp.operand].step
+    limits = [(sign, datapath.by_name[end]) for sign, end in ((1, clamp.high), (-1, clamp.low)) if end]
+    return all(
+        isinstance(end, Literal) and peaks[sign < 0] <= sign * end.constant.value / size
+        for sign, end in limits
+    )
+
+
+def _before_output_clamps(datapath: Datapath) -> tuple[Datapath, Fraction]:
+    """Without the clamps that only limit an output; and the most that rounding has moved their limits."""
+    read = {*datapath.sources, *(name for node in datapath.nodes for name in node.operands)}
+    last = {
+        n.name: n for n in datapath.nodes if isinstance(n, Clamp) and n.name in {*datapath.outputs} - read
+    }
+    ends = [datapath.by_name.get(end) for clamp in last.values() for end in (clamp.low, clamp.high) if end]
+    limits = {end.name: end.constant for end in ends if isinstance(end, Literal)}
+    if not last or len(limits) < len(ends):
+        return datapath, Fraction(0)
+    nodes = tuple(node for node in datapath.nodes if node.name not in {*last, *limits})
+    outputs = tuple(last[name].operand if name in last else name for name in datapath.outputs)
+    shift = max((abs(limit.value - limit.ideal) for limit in limits.values()), default=Fraction(0))
+    return replace(datapath, nodes=nodes, outputs=outputs), shift
+
+
+def _apart(datapath: Datapath, samples: int | None) -> Fraction | None:
+    """How far apart the two systems' outputs can be, each anywhere in its range."""
+    systems = [linearized(graph, samples or 1, samples is None) for graph in (datapath, datapath.ideal)]
+    sizes = []
+    for name in datapath.outputs:
+        ours, ideal = (output_range(each, name, samples is None) for each in systems)
+        layout = datapath.types[name]
+        ours = ours or (
+            (layout.least * layout.step, layout.most * layout.step) if isinstance(layout, Format) else None
+        )
+        if ours is None or ideal is None:
+            return None
+        sizes += [ours[1] - ideal[0], ideal[1] - ours[0]]
+    return max(sizes)
