@@ -99,4 +99,6 @@ def test_numbers_are_exact_or_rounded_the_stated_way():
         "0.667",
     ]
     assert up(1 + Fraction(1, 10**40), 3) == "1.01"
-    assert exact(Ratio(10**900, 3 * 10**1000)) == "3.3333333333333333333e-101"
+    assert exact(Ratio(10**900, 3 * 10**902)) == "1/300"
+    assert exact(Ratio(10**900 + 1, 3 * 10**1000)) == "3.3333333333333333333e-101"
+    assert exact(Ratio(1, 3), is_rough=True) == "0.33333333333333333333"
