@@ -68,11 +68,12 @@ def with_roundings_apart(datapath: Datapath) -> Datapath:
             nodes.append(node)
         elif node.checked if is_float else node.operator is Operator.QUOTIENT:
             left, right, *addend = node.arguments
-            gains = [getattr(datapath.by_name.get(name), "constant", None) for name in (left, right)]
-            if node.operator is Operator.QUOTIENT and gains[1] and gains[1].value:
-                pair = 1 / gains[1].value, left
-            elif node.operator is not Operator.QUOTIENT and any(gains):
-                pair = (gains[0].value, right) if gains[0] else (gains[1].value, left)  # type: ignore[union-attr]
+            a, b = (_literal(datapath, name) for name in (left, right))
+            pair: tuple[int | Fraction, str]
+            if node.operator is Operator.QUOTIENT and b:
+                pair = 1 / b, left
+            elif node.operator is not Operator.QUOTIENT and (a or b):
+                pair = (a, right) if a else (b, left)
             else:
                 operator, pair = Operator.PRODUCT if addend else node.operator, (1, f"{node.name} unrounded")
                 checked = node.checked and operator is Operator.QUOTIENT
@@ -87,6 +88,11 @@ def with_roundings_apart(datapath: Datapath) -> Datapath:
         else:
             nodes.append(node)
     return replace(datapath, nodes=tuple(nodes))
+
+
+def _literal(datapath: Datapath, name: str) -> Fraction:
+    """Its value if it is one, else 0."""
+    return node.constant.value if isinstance(node := datapath.by_name.get(name), Literal) else Fraction(0)
 
 
 def error_of(name: str) -> str:
@@ -171,11 +177,11 @@ class _Differences:
             self._plain(node, name)
         elif isinstance(node, Sum):
             pairs = [(term.coefficient.value, term.operand) for term in node.terms]
-            lost = [(1, node.name), *((-gain, operand) for gain, operand in pairs)]
+            lost = [(Fraction(1), node.name), *((-gain, operand) for gain, operand in pairs)]
             is_inexact = node.checked or self._rounds(node)
             if is_inexact := is_inexact and not isinstance(node.type, Exact):
                 self._add(Sum(rounding_of(node.name), EXACT, terms(*lost)))
-            lost = [(1, rounding_of(node.name))] * is_inexact
+            lost = [(Fraction(1), rounding_of(node.name))] * is_inexact
             self._add(Sum(name, EXACT, terms(*lost, *((gain, error(operand)) for gain, operand in pairs))))
         elif isinstance(node, Select):
             self._select(node)
@@ -267,8 +273,8 @@ def rounding_of(name: str) -> str:
 
 def needed_by(datapath: Datapath, names: list[str]) -> Datapath:
     """Only what these signals depend on, in this sample or an earlier one."""
-    sources = {delay.name: (delay.source,) for delay in datapath.delays}
-    sources |= {node.name: (*node.operands, *filter(None, (node.when,))) for node in datapath.nodes}  # type: ignore[misc]
+    sources: dict[str, tuple[str, ...]] = {delay.name: (delay.source,) for delay in datapath.delays}
+    sources |= {node.name: (*node.operands, *filter(None, (node.when,))) for node in datapath.nodes}
     kept, waiting = set(), list(names)
     while waiting:
         if (name := waiting.pop()) not in kept:

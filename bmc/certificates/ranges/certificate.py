@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from math import lcm
 from typing import Any
 
 from encoders.controller.datapath import Datapath
@@ -28,6 +29,14 @@ class Relation:
     weights: Mapping[str, Fraction]
     """Of delays."""
     span: Interval
+    mode: tuple[str, int] | None = None
+    """If given, it holds only while this delay has this value."""
+
+    def in_integers(self) -> "Relation":
+        """The same, with whole weights."""
+        scale = lcm(*(weight.denominator for weight in self.weights.values()))
+        weights = {name: scale * weight for name, weight in self.weights.items()}
+        return Relation(weights, (scale * self.span[0], scale * self.span[1]), self.mode)
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ class Certificate:
     sums: Mapping[str, Interval] = field(default_factory=dict)
     relations: Sequence[Relation] = ()
     exact: bool = False
-    """Whether the solver needs integers, and products of signals as they are."""
+    """Whether the solver needs integers or their bits, and products of signals as they are."""
 
     def to_json(self) -> dict[str, Any]:
         def texts(spans: Mapping[str, Interval]) -> dict[str, list[str]]:
@@ -46,6 +55,7 @@ class Certificate:
             {
                 "weights": {name: str(w) for name, w in each.weights.items()},
                 "range": list(map(str, each.span)),
+                **({"while": [each.mode[0], str(each.mode[1])]} if each.mode else {}),
             }
             for each in self.relations
         ]
@@ -65,12 +75,16 @@ class Certificate:
                 {name: _span(span) for name, span in data[key].items()} for key in ("ranges", "sums")
             )
             relations = [
-                Relation({name: _number(w) for name, w in each["weights"].items()}, _span(each["range"]))
+                Relation(
+                    {name: _number(w) for name, w in each["weights"].items()},
+                    _span(each["range"]),
+                    (str(each["while"][0]), int(each["while"][1])) if "while" in each else None,
+                )
                 for each in data["relations"]
             ]
-        except (KeyError, TypeError, AttributeError):
+        except (LookupError, TypeError, AttributeError):
             raise ValueError("the certificate is malformed") from None
-        named = {*ranges, *(name for each in relations for name in each.weights)}
+        named = {*ranges, *(name for each in relations for name in (*each.weights, *(each.mode or ())[:1]))}
         if strangers := sorted(named - {*datapath.state_names} | sums.keys() - datapath.by_name.keys()):
             raise ValueError(f"the program has no {strangers[0]}")
         return cls(ranges, sums, relations, data.get("exact") is True)

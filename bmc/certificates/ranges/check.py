@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from bmc.certificates.ranges.certificate import Certificate, Claim, Relation
+from bmc.certificates.ranges.clocks import undriven_ranges
 from bmc.certificates.ranges.responses import Responses, rounded_in
 from bmc.certificates.ranges.spans import Spans
 from bmc.engines.budget import Budget
@@ -37,6 +38,10 @@ class Check:
         """The ranges that are left for the solver."""
         if inductive and (self.moving or certificate.sums):
             self._by_responses(sources)
+        if inductive and any(isinstance(datapath.types[name], Float) for name in self.moving):
+            for name, span in undriven_ranges(datapath).items():
+                if name in self.moving and contains(self.moving[name], span):
+                    del self.moving[name]
         self.faults = [
             n for n, flag in self.spans.result.faults.items() if flag is not False and n not in claim.ending
         ]
@@ -48,11 +53,9 @@ class Check:
         start = dict(zip(datapath.state_names, datapath.initial_state, strict=True))
         units = [Relation({name: Fraction(1)}, span) for name, span in self.ranges.items()]
         for relation in (*units, *self.certificate.relations):
-            if (
-                not relation.span[0]
-                <= sum(w * start[name] for name, w in relation.weights.items())
-                <= relation.span[1]
-            ):
+            total = sum(weight * start[name] for name, weight in relation.weights.items())
+            applies = relation.mode is None or start[relation.mode[0]] == relation.mode[1]
+            if applies and not contains(relation.span, (total, total)):
                 return f"the initial state is outside the range of {', '.join(relation.weights)}"
         return ""
 
@@ -88,10 +91,8 @@ class Check:
         formula = Formula(self.spans, self.certificate.exact)
         sample = formula.sample()
         state = [sample.values[name] for name in self.claim.datapath.state_names]
-        for relation in self.certificate.relations:
-            formula.assertions.append(
-                formula.within(formula.combination(relation.weights, state), *relation.span)
-            )
+        assumed = [formula.holds(relation, state) for relation in self.certificate.relations]
+        formula.assertions += assumed
         return formula, sample, self.goes_on(formula, sample)
 
     def goes_on(self, formula: "Formula", sample: "Step[Real]") -> "Term":
@@ -107,22 +108,22 @@ class Check:
 
     def obligation(self) -> "list[Term]":
         """Must be unsatisfiable."""
-        formula, sample, goes_on = self.formula()
+        from bmc.certificates.ranges import bits
+
         kept = [
             *(Relation({name: Fraction(1)}, span) for name, span in self.moving.items()),
             *self.certificate.relations,
         ]
-        left = [
-            formula.outside(formula.combination(each.weights, sample.following), each.span) for each in kept
-        ]
+        if self.certificate.exact and bits.needs_bits(self.claim.datapath):
+            return bits.obligation(self.claim, self.ranges, self.certificate.relations, kept)
+        formula, sample, goes_on = self.formula()
+        left = [formula.terms.Not(formula.holds(relation, sample.following)) for relation in kept]
         failed = formula.terms.Or(
             self.broken(formula, sample, goes_on), formula.terms.And(goes_on, formula.terms.Or(left))
         )
         return [*formula.assertions, failed]
 
-    def decide(
-        self, budget: Budget, solver: str = "z3", seconds: float | None = None
-    ) -> tuple[bool | None, str]:
+    def decide(self, budget: Budget, seconds: float | None = None) -> tuple[bool | None, str]:
         """Whether the certificate is right, or None if the solver cannot say; and why."""
         if self.failure:
             return False, self.failure
@@ -132,9 +133,9 @@ class Check:
             return False, "a float in the state has no range"
         from bmc.engines.solvers.smt import Outcome, solve
 
-        decision = solve(self.obligation(), budget, solver=solver, seconds=seconds)
+        decision = solve(self.obligation(), budget, seconds=seconds)
         if decision.outcome is Outcome.UNKNOWN:
-            return None, f"{solver} could not check the certificate: {decision.reason}"
+            return None, f"z3 could not check the certificate: {decision.reason}"
         if decision.outcome is Outcome.SAT:
-            return False, f"{solver} finds a sample that leaves the certificate's ranges, or that has a fault"
-        return True, f"{solver} confirms that no sample leaves the ranges or has a fault"
+            return False, "z3 finds a sample that leaves the certificate's ranges, or that has a fault"
+        return True, "z3 confirms that no sample leaves the ranges or has a fault"

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from bmc.certificates.ranges.certificate import Relation
 from bmc.certificates.ranges.spans import Spans
 from encoders.controller.datapath import Operation, Sum
 from encoders.controller.domains.intervals import Interval, is_bounded
 from encoders.controller.domains.reals import Real, Reals
-from encoders.controller.formats import Float, Format, NumberType, Overflow
+from encoders.controller.formats import Float, Format, NumberType, Overflow, Scaling
 from encoders.controller.step import Flag, Step, Weights, step
 from encoders.transition.system import Term
 
@@ -21,7 +22,14 @@ class Formula(Reals):
         """Unless `exact`, integers are reals and a product of signals is known only by linear bounds."""
         super().__init__(integral=exact)
         self.spans, self._exact, self._datapath = spans, exact, spans.datapath
+        self._rounded: dict[tuple[Term, Scaling], Real] = {}
         self._relative = sum(isinstance(node.type, Float) for node in self._datapath.sums) <= _MOST_RELATIVE
+
+    def round(self, value: Real, scaling: Scaling) -> Real:
+        """The same rounding of the same value is one variable."""
+        if (value.term, scaling) not in self._rounded:
+            self._rounded[value.term, scaling] = super().round(value, scaling)
+        return self._rounded[value.term, scaling]
 
     def bounded(self, name: str, layout: NumberType) -> Real:
         """An input or a delay."""
@@ -38,6 +46,18 @@ class Formula(Reals):
         """Of the delays, at these values."""
         named = dict(zip(self._datapath.state_names, values, strict=True))
         return super().sum(list(weights.values()), [named[name] for name in weights])
+
+    def applies(self, mode: tuple[str, int] | None, values: Sequence[Real]) -> Term:
+        """Whether a delay has a value; with no mode, always."""
+        if mode is None:
+            return self.terms.TRUE()
+        return self.formula(
+            self.equal(values[self._datapath.state_names.index(mode[0])], self.constant(mode[1]))
+        )
+
+    def holds(self, relation: Relation, values: Sequence[Real]) -> Term:
+        outside = self.outside(self.combination(relation.weights, values), relation.span)
+        return self.terms.Not(self.terms.And(self.applies(relation.mode, values), outside))
 
     def outside(self, value: Real, span: Interval) -> Term:
         low, high = (self.constant(end) for end in span)
@@ -78,6 +98,8 @@ class Formula(Reals):
 
     def to_float(self, value: Real, layout: Float, lossless: bool = False) -> tuple[Real, Flag]:
         terms, name = self.terms, self.node.name
+        if value.whole:  # Comparing it tells the solver that it has no value between 0 and 1.
+            self.equal(value, self.constant(0))
         if (added := self.spans.added.get(name)) == (0, 0):
             return value, False
         rounded, zero = self._fresh(name, False), terms.Real(0)

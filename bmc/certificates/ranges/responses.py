@@ -70,7 +70,7 @@ class Responses:
         """A row of weights, above a row that adds their magnitudes and so bounds their error."""
         row = np.zeros((2, len(self._columns)))
         for gain, name in gains:
-            factor = float(gain) if abs(gain) < _LARGEST else np.inf
+            factor = float(gain) if -_LARGEST < gain < _LARGEST else np.inf
             row += self._rows[name] * np.array([[factor], [abs(factor)]])
         if own in self._columns:
             row[:, self._columns[own]] += 1

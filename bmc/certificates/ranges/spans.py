@@ -47,14 +47,18 @@ class Spans(Intervals):
         if not isinstance(node.type, Float) or len(node.terms) == 1:
             return True
         gains, types = self.datapath.accumulations[node.name].gains, self.datapath.types
-        return gains in ((1, 1), (1, -1)) and all(types[name] == node.type for name in node.operands)
+        return (
+            [*map(int, gains)] in ([1, 1], [1, -1])
+            and all(gain.denominator == 1 for gain in gains)
+            and all(types[name] == node.type for name in node.operands)
+        )
 
     def sum(self, weights: Weights, values: Sequence[Interval]) -> Interval:
         total, node = super().sum(weights, values), self.node
         if not self.is_plain(node):
             return total
         store = self.datapath.accumulations[node.name].store
-        gain = store.gain if isinstance(node.type, Format) else 1
+        gain = store.gain if isinstance(node.type, Format) else Fraction(1)
         if node.operands and node.name == rounding_of(node.operands[0]) and node.operands[0] in self.added:
             total = self.added[node.operands[0]]
         if claim := self.claimed.get(node.name):

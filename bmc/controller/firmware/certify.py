@@ -13,45 +13,57 @@ from bmc.result import Replay, Result, Verdict
 
 def certify(model: Firmware, options: FirmwareOptions, result: Result, budget: Budget) -> Replay:
     try:
-        check = _check(model, result)
+        question = _question(model, result)
+        if result.certificate.get("method") == METHOD:
+            return Replay(*_check(question, result).decide(budget))
     except ValueError as error:
         return Replay(False, str(error))
-    return Replay(*check.decide(budget))
+    from bmc.certificates import inductive
+    from bmc.controller.firmware.properties.polytopes import polytope_claim
+
+    return inductive.check(question.datapath, result.certificate, polytope_claim(question), budget)
 
 
 def obligations(model: Firmware, options: FirmwareOptions, result: Result) -> dict[str, str]:
-    """What interval arithmetic and impulse responses leave for a solver."""
+    """Of ranges, what interval arithmetic and impulse responses leave for a solver."""
+    from bmc.certificates import inductive
+    from bmc.controller.firmware.properties.polytopes import polytope_claim
     from bmc.engines.solvers.smt import smtlib
 
     try:
-        check = _check(model, result)
+        question = _question(model, result)
+        if result.certificate.get("method") != METHOD:
+            found = inductive.obligations(question.datapath, result.certificate, polytope_claim(question))
+            if isinstance(found, Replay):
+                raise ValueError(found.summary)
+            return {f".{number}.smt2": script for number, script in enumerate(found, 1)}
+        check = _check(question, result)
     except ValueError as error:
         raise InputError(str(error), model.name) from None
-    if check.failure or not check.is_finite:
+    if check.failure or (check.needs_solver and not check.is_finite):
         raise InputError(
             f"the certificate does not hold: {check.failure or 'a float has no range'}", model.name
         )
     comment = (
-        "Written by bmc. Unsatisfiable if no sample leaves the certificate's ranges or violates "
-        f"{result.property}."
+        f"Written by bmc. unsat: no sample leaves the certificate's ranges, or violates {result.property}."
     )
     return {".smt2": smtlib(check.obligation(), comment)}
 
 
-def _check(model: Firmware, result: Result) -> Check:
-    """Raises `ValueError` if the result claims what no such certificate can show."""
+def _question(model: Firmware, result: Result) -> Question:
+    """Raises `ValueError` if the result claims what no certificate can show."""
     name, limit = result.property, None
     known = (OVERFLOW, ASSERTION, ERROR, *[RESPONSE] * (model.response_limit is not None))
     is_measured = result.verdict is Verdict.MEASURED and name == ERROR
-    if (
-        result.certificate.get("method") != METHOD
-        or name not in known
-        or not (result.verdict is Verdict.HOLDS or is_measured)
-    ):
+    if name not in known or not (result.verdict is Verdict.HOLDS or is_measured):
         raise ValueError(f"this is no certificate of {name}")
     if name == ERROR:
         limit = number(result.values, "proved")
         if not is_measured and (model.error_limit is None or limit > model.error_limit):
             raise ValueError("the bound that is proved is not within the limit")
-    claim = Question(model, name, limit).claim(result.certificate.get("wraps") is True)
+    return Question(model, name, limit)
+
+
+def _check(question: Question, result: Result) -> Check:
+    claim = question.claim(result.certificate.get("wraps") is True)
     return Check(claim, Certificate.from_json(result.certificate, claim.datapath))

@@ -10,7 +10,7 @@ from encoders.controller.datapath import Datapath, Fault
 
 @dataclass(frozen=True)
 class Firmware:
-    name: str
+    files: tuple[str, ...]
     graph: Graph
     """The program alone."""
     datapath: Datapath
@@ -21,6 +21,10 @@ class Firmware:
     response_limit: tuple[Fraction, Fraction] | None = None
     facts: tuple[str, ...] = ()
     """What was assumed in joining the program to a script."""
+
+    @property
+    def name(self) -> str:
+        return " ".join(self.files)
 
     @property
     def hazards(self) -> dict[str, Site]:

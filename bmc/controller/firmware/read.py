@@ -28,7 +28,12 @@ def read(inputs: Inputs, options: FirmwareOptions) -> Firmware:
         raise InputError("--set error_limit cannot be negative")
     band = settings.intervals("response_limit", ["the output"])
     model = Firmware(
-        inputs.name, graph, graph.datapath, None, limit, (band[0][0], band[0][1]) if band else None
+        tuple(source.name for source in inputs.models),
+        graph,
+        graph.datapath,
+        None,
+        limit,
+        (band[0][0], band[0][1]) if band else None,
     )
     if options.against is None and options.plant is None:
         for name in {"input_scale", "output_scale"} & settings.texts.keys():

@@ -231,7 +231,7 @@ class _Source(Domain[_Value]):
     def select(self, condition: Flag, yes: _Value, no: _Value) -> _Value:
         if isinstance(self.node.type, Float):
             yes, no = (self.typed(value, self.node.type) for value in (yes, no))
-        if _Kind.BALL in (yes.kind, no.kind) or _Kind.PENDING in (yes.kind, no.kind):
+        if yes.kind is not no.kind or yes.kind in (_Kind.BALL, _Kind.PENDING):
             yes, no = self.ball(yes), self.ball(no)
             return self._let_ball(f"({yes.text}, {yes.radius}) if {condition} else ({no.text}, {no.radius})")
         choice = self.let(f"{yes.text} if {condition} else {no.text}")

@@ -110,12 +110,12 @@ def safe_range(claim: Claim, budget: Budget) -> str:
 
 
 def _scaled(entry: Input, share: Fraction) -> Input:
-    rest = max(entry.least, min(entry.most, 0))
+    rest = Fraction(max(entry.least, min(entry.most, 0)))
     low, high = (rest + (end - rest) * share for end in (entry.least, entry.most))
     if not isinstance(entry.type, Float):
         return replace(entry, least=math.ceil(low), most=math.floor(high))
     # To three digits, so that the range that is shown is the one that was proved.
-    low, high = (max(entry.least, min(entry.most, Fraction(brief(end, 3)))) for end in (low, high))
+    low, high = (Fraction(max(entry.least, min(entry.most, Fraction(brief(end, 3))))) for end in (low, high))
     return replace(
         entry, least=-entry.type.rounded(-low, Rounding.FLOOR), most=entry.type.rounded(high, Rounding.FLOOR)
     )

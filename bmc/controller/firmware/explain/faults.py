@@ -69,14 +69,13 @@ def event_of(model: Firmware, run: Run) -> Event:
             return value  # type: ignore[no-any-return]
         return float(value.numerator / value.denominator)
 
-    again, events = Sample(graph.setup, graph.interface), list[Event]()
+    storage, events = graph.storage, list[Event]()
+    again = Sample(
+        graph.setup, graph.interface, lambda _, name, kind: number(graph.inputs[name][0].name), graph.rounds
+    )
     again.machine.builder.happened = lambda site, value: events.append(Event(site, value, again.variables()))
-    live = {slot: name for name, slot in graph.slots.items() if name in values}
-    state = [
-        number(live[slot]) if slot in live else again.number(slot, initial=True)
-        for slot in graph.interface.state
-    ]
-    again.run(lambda name, kind: number(graph.inputs[name][0].name), state)
+    delays = {slot: number(name) for name, slot in graph.slots.items() if name in values}
+    again.run(storage.contents(delays, sample) | (storage.later if sample else {}))
     for event in events:
         if event.site.hazard is site.hazard:
             return event

@@ -82,28 +82,33 @@ def certificate_of(check: Check, wraps: bool) -> dict[str, Any]:
 
 
 def proved(question: Question, check: Check, wraps: bool) -> Result:
-    values, notes = {}, _ranges(question, check)
+    notes = _ranges(question, check) + (_intended(question, check) if question.name == OVERFLOW else [])
+    reach = _band(check) if check.claim.bands else (0, 0)
+    return replace(holds(question, reach, certificate_of(check, wraps)), notes=notes)
+
+
+def holds(question: Question, reach: Interval, certificate: dict[str, Any]) -> Result:
+    """`reach` is what is proved of the error, or of the output."""
+    values, (low, high) = {}, map(Fraction, reach)
     if question.name == OVERFLOW:
         summary = "no input makes anything overflow"
-        notes += _intended(question, check)
     elif question.name == ASSERTION:
         summary = "no input makes an assertion fail"
     elif question.name == ERROR:
         assert question.limit is not None
-        most = min(Fraction(up(Fraction(max(map(abs, _band(check)))), 4)), question.limit)
+        most = min(Fraction(up(max(-low, high), 4)), question.limit)
         values = {"proved": exact(most), "limit": exact(question.limit)}
-        summary = f"the error is at most {brief(most)}, within the limit {brief(question.limit)}"
+        bound = f"at most {brief(most)}, " * (most < question.limit)
+        summary = f"the error is {bound}within the limit {brief(question.limit)}"
     else:
-        low, high = map(Fraction, _band(check))
         summary = f"the output stays in [{down(low, 5)}, {up(high, 5)}]"
-    certificate = certificate_of(check, wraps)
     return Result(
-        question.name, Verdict.HOLDS, Scope.UNBOUNDED, summary, None, values, notes, certificate=certificate
+        question.name, Verdict.HOLDS, Scope.UNBOUNDED, summary, None, values, certificate=certificate
     )
 
 
 def _ranges(question: Question, check: Check) -> list[str]:
-    types, shown_as = question.datapath.types, {}
+    types, shown_as = question.datapath.types, dict[tuple[str, str], list[str]]()
     for name, span in check.ranges.items():
         layout = types.get(name)
         if name in question.model.graph.slots and layout is not None:
@@ -160,7 +165,7 @@ def measured(question: Question, run: Run, check: Check | None, wraps: bool) -> 
         )
     values["proved"] = up(Fraction(max(map(abs, band))), 4)
     summary = f"the error reaches {down(reached, 4)}, and is at most {values['proved']}"
-    evidence = witness.recorded() | {"certificate": certificate_of(check, wraps)}
+    evidence: dict[str, Any] = {**witness.recorded(), "certificate": certificate_of(check, wraps)}
     return Result(ERROR, Verdict.MEASURED, Scope.UNBOUNDED, summary, None, values, notes, **evidence)
 
 

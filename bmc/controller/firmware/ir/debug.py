@@ -106,6 +106,14 @@ class Debug:
             return replace(base, volatile=True)
         return replace(base, name=name) if name and tag != "DW_TAG_member" else base
 
+    def spelling(self, kind: SourceType, is_cpp: bool) -> str:
+        """The type as a declaration writes it."""
+        fields = self.fields(kind.node)
+        if kind.kind != "struct" or fields.get("name") != kind.name:
+            return kind.name
+        tag = "union " if fields.get("tag") == "DW_TAG_union_type" else "struct "
+        return self.name(kind.node) if is_cpp else tag + kind.name
+
     def target(self, kind: SourceType) -> SourceType:
         """What a pointer points to, or an array's type of element."""
         return self.type(self.fields(kind.node).get("baseType", ""))

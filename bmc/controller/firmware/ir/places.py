@@ -101,7 +101,21 @@ def _extent(words: list[str], at: int, direction: int, level: int) -> int:
     while 0 <= at + direction < len(words):
         word = words[at + direction]
         depth += (word in opening) - (word in closing)
-        if depth < 0 or (depth == 0 and _level(words, at + direction) >= max(level, 1)):
+        if (
+            depth < 0
+            or (depth and direction < 0 and _ends_header(words, at - 1))
+            or (depth == 0 and _level(words, at + direction) >= max(level, 1))
+        ):
             break
         at += direction
     return at
+
+
+def _ends_header(words: list[str], at: int) -> bool:
+    """Whether this is the parenthesis that closes the condition of an `if`, a `while` or a `for`."""
+    depth = 0
+    for index in range(at if words[at] == ")" else 0, 0, -1):
+        depth += (words[index] == ")") - (words[index] == "(")
+        if not depth:
+            return words[index - 1] in ("if", "while", "for")
+    return False

@@ -14,7 +14,14 @@ from bmc.controller.firmware.ir.types import VOID, Layout, Type, Unsupported, ar
 _TOKEN = re.compile(r'[%@c]?"[^"]*"|[%@!#]?[-\w.$+]+|<\{|\}>|\S')
 _ATTACHED = re.compile(r"(,? ![a-z][\w.]* !\d+)+$")
 _TYPE_WORDS = re.compile(r"i\d+$|(ptr|void|float|double|half|bfloat|fp128|x86_fp80|<\{|[\[{<])$|%")
-_LITERALS = {"true": 1, "false": 0, "null": 0, "zeroinitializer": b"", "undef": None, "poison": None}
+_LITERALS: dict[str, int | bytes | None] = {
+    "true": 1,
+    "false": 0,
+    "null": 0,
+    "zeroinitializer": b"",
+    "undef": None,
+    "poison": None,
+}
 _CASTS = "trunc zext sext fptrunc fpext fptosi fptoui sitofp uitofp ptrtoint inttoptr bitcast addrspacecast"
 _BINARY = "add sub mul sdiv udiv srem urem shl lshr ashr and or xor fadd fsub fmul fdiv frem icmp fcmp"
 

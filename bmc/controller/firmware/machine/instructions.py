@@ -276,7 +276,7 @@ class Instructions(ABC):
             return base
         builder, kind = self.builder, instruction.type
         for position in range(1, len(instruction.operands)):
-            index = self.integer(instruction, position, True)
+            index = builder.whole(self.integer(instruction, position, True))
             low, high = builder.span(index)
             if position > 1 and kind.kind == "struct":
                 offset, kind = kind.member(low)
@@ -289,7 +289,7 @@ class Instructions(ABC):
                     if (low := max(low, 0)) > (high := min(high, last)):
                         raise Stopped
             kind = kind.items[0] if position > 1 else kind
-            base = self._moved(base, kind.size, builder.whole(index), low, high)
+            base = self._moved(base, kind.size, index, low, high)
         return base
 
     def _is_followed(self, instruction: Instruction, position: int) -> bool:
@@ -318,7 +318,8 @@ class Instructions(ABC):
 
     def _member(self, instruction: Instruction) -> Value:
         kind, whole = instruction.operands[0][0], self.value(*instruction.operands[0])
-        cells, offset = dict(whole.cells) if isinstance(whole, Packed) else {0: (kind.size, whole)}, 0
+        cells: Cells = dict(whole.cells) if isinstance(whole, Packed) else {0: (kind.size, whole)}
+        offset = 0
         for index in instruction.flags:
             start, kind = kind.member(int(index))
             offset += start

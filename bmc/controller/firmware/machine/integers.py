@@ -6,11 +6,20 @@ needs its signed or its unsigned value, so that unsigned arithmetic stays linear
 
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from math import gcd
 
-from bmc.controller.firmware.machine.signals import Hazard, Integer, Signal, Signals, Site, format_for
+from bmc.controller.firmware.machine.signals import (
+    Hazard,
+    Integer,
+    Signal,
+    Signals,
+    Site,
+    format_for,
+    is_float,
+)
 from encoders.controller.datapath import Constant, Operation, Operator, Relation, Sum, Term
+from encoders.controller.difference import rewired
 from encoders.controller.formats import Format, Overflow, Rounding, signed_bits
 
 _FOLD = {Operator.AND: int.__and__, Operator.OR: int.__or__, Operator.XOR: int.__xor__}
@@ -28,25 +37,20 @@ def term(weight: int | Fraction, operand: str) -> Term:
 class Integers(Signals):
     def linear(self, *pairs: tuple[int, Integer]) -> Integer:
         """The exact sum of weights times values."""
-        terms: dict[Signal | None, int] = {None: 0}
+        terms: dict[Signal | None, int] = {}
         for weight, value in pairs:
+            parts: dict[Signal | None, int]
             parts = {None: value} if isinstance(value, int) else value.terms or {value: 1}
+            if weight == 1 and not terms and not isinstance(value, int):
+                terms = dict(parts)
+                continue
             for part, factor in parts.items():
                 terms[part] = terms.get(part, 0) + weight * factor
-        terms = {part: weight for part, weight in terms.items() if weight}
-        signals = [part for part in terms if part is not None]
-        if not signals:
-            return terms.get(None, 0)
-        if list(terms.values()) == [1]:
-            return signals[0]
-        low = high = terms.get(None, 0)
-        for part in signals:
-            ends = terms[part] * part.low, terms[part] * part.high
-            low, high = low + min(ends), high + max(ends)
-        summed = tuple(term(weight, self.name(part or 1)) for part, weight in terms.items())
-        made = self.add(Sum("", format_for(low, high), summed, checked=False), low, high)
-        made.terms = terms
-        return made
+                if not terms[part]:
+                    del terms[part]
+        if len(terms) == 1 and (only := next(iter(terms))) is not None and terms[only] == 1:
+            return only
+        return self.exact_sum(terms) if len(terms) > (None in terms) else terms.get(None, 0)
 
     def fitted(
         self, value: Integer, layout: Format, site: Site | None = None, structural: bool = False
@@ -67,7 +71,7 @@ class Integers(Signals):
 
     def _unwrapped(self, value: Signal, bits: int) -> Signal | None:
         """The operand of a plain wrap that a wrap to these bits makes needless."""
-        node = value.node
+        node = value.built
         if (
             not isinstance(node, Sum)
             or node.checked
@@ -83,13 +87,30 @@ class Integers(Signals):
         return self.fitted(value, word(bits, signed))
 
     def whole(self, value: Integer) -> Integer:
-        """The same integer, which the ideal system rounds down: an index."""
+        """The same integer, which the ideal system too works out with the program's roundings: an index."""
         if isinstance(value, int):
             return value
-        node = Sum("", value.type, (term(1, value.name),), Rounding.FLOOR, checked=False, structural=True)
-        made = self.add(node, value.low, value.high)
+        made = self._whole(value)
         if value in self.known:
             self.known = self.known | {made: self.known[value]}
+        return made
+
+    @cached_property
+    def _wholes(self) -> dict[Signal, Signal]:
+        return {}
+
+    def _whole(self, value: Signal) -> Signal:
+        node = value.node
+        if value in self._wholes or value.is_condition:
+            return self._wholes.get(value, value)
+        if node is None:
+            node = Sum("", value.type, (term(1, value.name),), Rounding.FLOOR, checked=False)
+        else:
+            inner = (self.by_name[name] for name in node.operands)
+            names = {each.name: each.name if is_float(each) else self._whole(each).name for each in inner}
+            node = replace(rewired(node, "", names.__getitem__), label="")
+        made = self._wholes[value] = self.add(replace(node, structural=True), value.low, value.high)
+        self._wholes[made] = made
         return made
 
     def product(self, left: Integer, right: Integer) -> Integer:

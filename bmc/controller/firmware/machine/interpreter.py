@@ -23,8 +23,6 @@ from encoders.controller.datapath import Relation
 
 MAX_INSTRUCTIONS = 1_000_000
 """In the initialization, and in one step."""
-MAX_ROUNDS = 64
-"""Of a loop that only its data can end."""
 MAX_CALL_DEPTH = 200
 
 
@@ -52,6 +50,8 @@ class Machine(Instructions):
     def __init__(self, module: Module, file: str, fused: bool) -> None:
         super().__init__(module, file)
         self.fuel = MAX_INSTRUCTIONS
+        self.rounds = 0
+        """How far to unroll a loop that only its data can end."""
         self.supply: Callable[[str, Instruction], Value] = lambda name, instruction: None
         """The result of a function that has no body, if the user has given it one."""
         self.can_fuse: set[str] = set()
@@ -60,6 +60,17 @@ class Machine(Instructions):
         self._guard: Guard = frozenset()
         self._signal, self._latches = cache(self._signal_of), cache(_latches)
         self.builder.guard = lambda: self._signal(self._guard)
+
+    def restart(self, keeps_memory: bool) -> None:
+        """For another sample, which shares the nodes that are built."""
+        self.fuel, self._guard, self.builder.known, self.builder.met = (
+            MAX_INSTRUCTIONS,
+            frozenset(),
+            {},
+            set(),
+        )
+        if not keeps_memory:
+            self.memory.blocks, self.memory.owned = {}, set()
 
     def run(self, symbol: str, arguments: list[Value]) -> Value:
         """Raises `Stopped` if no path returns."""
@@ -125,7 +136,7 @@ class Machine(Instructions):
             if index in latches:
                 rounds[index] = rounds.get(index, 0) + (guards.get(index) != self._guard) if key[1] else 0
                 guards[index] = self._guard
-                if rounds[index] > MAX_ROUNDS:
+                if rounds[index] > self.rounds:
                     self.builder.fault(1, self.site(Hazard.LOOP))
                     continue
             try:

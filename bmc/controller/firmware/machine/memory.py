@@ -211,7 +211,9 @@ class Memory:
         if isinstance(condition, int) or yes is no:
             return yes if condition else no
         if isinstance(yes, Packed) or isinstance(no, Packed):
-            sides = [side.cells if isinstance(side, Packed) else {0: (size, side)} for side in (yes, no)]
+            sides: list[Cells] = [
+                side.cells if isinstance(side, Packed) else {0: (size, side)} for side in (yes, no)
+            ]
             shape = next(side.cells for side in (yes, no) if isinstance(side, Packed))
             pairs = {at: (n, [self.part(side, at, n) for side in sides]) for at, (n, _) in shape.items()}
             if not any(isinstance(piece, Packed) for _, pair in pairs.values() for piece in pair):

@@ -20,11 +20,15 @@ from encoders.controller.datapath import (
     Operator,
     Relation,
     Select,
+    Sum,
+    Term,
 )
 from encoders.controller.formats import FLOAT64, TRUTH, Float, Format, signed_bits
 
 MAX_BUILT = 200_000
 """Nodes, counting those that nothing uses in the end."""
+ONE = "%0"
+"""The literal 1, which is built first."""
 
 
 class Hazard(StrEnum):
@@ -74,15 +78,24 @@ class Signal:
     type: Format | Float
     low: int = 0
     high: int = 1
-    node: Node | None = None
+    built: Node | None = None
     terms: "dict[Signal | None, int] | None" = field(default=None, repr=False)
     """If it is an exact sum, its weights. `None` stands for 1."""
     opposite: "Signal | None" = field(default=None, repr=False)
     """Of a condition, once its negation is built."""
 
     @property
+    def node(self) -> Node | None:
+        """An exact sum's is made only when it is asked for: most partial sums never are."""
+        if self.built is None and self.terms is not None:
+            pairs = sorted((part.name if part else ONE, weight) for part, weight in self.terms.items())
+            terms = tuple(Term(Constant.of(weight), name) for name, weight in pairs)
+            self.built = Sum(self.name, self.type, terms, checked=False)
+        return self.built
+
+    @property
     def is_condition(self) -> bool:
-        return self.type is TRUTH and self.node is not None
+        return self.type is TRUTH and self.built is not None
 
 
 Integer: TypeAlias = int | Signal
@@ -104,6 +117,8 @@ class Signals:
     def __init__(self) -> None:
         self.by_name: dict[str, Signal] = {}
         self.sites: dict[str, Site] = {}
+        self.met: set[Signal] = set()
+        """The nodes with a site that this sample has asked for."""
         self.known: Spans = {}
         """What the branches that led here say of integers. It is never part of a signal's own range."""
         self.guard: Callable[[], Integer] = lambda: 1
@@ -111,6 +126,22 @@ class Signals:
         self.happened: Callable[[Site, Number], None] = lambda site, value: None
         """Told of each fault that is certain once this place is reached, with the value at fault."""
         self._built: dict[object, Signal] = {}
+        self.name(1)
+
+    def _next_name(self) -> str:
+        if len(self._built) >= MAX_BUILT:
+            raise Unsupported(f"unrolling the step builds more than the limit of {MAX_BUILT:,} operations")
+        return f"%{len(self._built)}"
+
+    def exact_sum(self, terms: "dict[Signal | None, int]") -> Signal:
+        if (found := self._built.get(key := frozenset(terms.items()))) is None:
+            low = high = 0
+            for part, weight in terms.items():
+                least, most = (weight * part.low, weight * part.high) if part else (weight, weight)
+                low, high = (low + least, high + most) if weight > 0 else (low + most, high + least)
+            found = Signal(self._next_name(), format_for(low, high), low, high, terms=terms)
+            self._built[key] = self.by_name[found.name] = found
+        return found
 
     def source(self, name: str, layout: Format | Float, low: int = 0, high: int = 0) -> Signal:
         """An input or a delay."""
@@ -128,17 +159,15 @@ class Signals:
                 node, checked=not is_intended, when=guard.name if isinstance(guard, Signal) else None
             )
         if (found := self._built.get(node)) is None:
-            if len(self._built) >= MAX_BUILT:
-                raise Unsupported(
-                    f"unrolling the step builds more than the limit of {MAX_BUILT:,} operations"
-                )
-            named = replace(node, name=f"%{len(self._built)}", label=str(site.place) if site else "")
+            named = replace(node, name=self._next_name(), label=str(site.place) if site else "")
             assert isinstance(node.type, Format | Float)
             found = self._built[node] = self.by_name[named.name] = Signal(
                 named.name, node.type, low, high, named
             )
             if site is not None:
                 self.sites[named.name] = site
+        if site is not None:
+            self.met.add(found)
         return found
 
     def name(self, value: Number, layout: Format | Float | None = None) -> str:
@@ -239,11 +268,22 @@ class Signals:
             return self.choose(condition, yes, no)
         if isinstance(condition.opposite, Signal) and isinstance(condition.opposite.node, Compare):
             condition, yes, no = condition.opposite, no, yes
+        arms = [side.built if isinstance(side, Signal) else None for side in (yes, no)]
+        for index, arm in enumerate(arms):
+            if isinstance(arm, Select) and arm.condition == condition.name:
+                inner = self._value(arm.no if index else arm.yes)
+                return self.select(condition, *((yes, inner) if index else (inner, no)), layout)
         if isinstance(condition.node, Compare) and (clamp := self._clamp(condition.node, yes, no, layout)):
             return clamp
         low, high = min(_ends(yes)[0], _ends(no)[0]), max(_ends(yes)[1], _ends(no)[1])
         names = condition.name, self.name(yes, layout), self.name(no, layout)
         return self.add(Select("", layout or format_for(low, high), *names), low, high)
+
+    def _value(self, name: str) -> Number:
+        """The inverse of `name`."""
+        if not isinstance(node := self.by_name[name].node, Literal):
+            return self.by_name[name]
+        return float(node.constant.value) if isinstance(node.type, Float) else int(node.constant.value)
 
     def _clamp(self, test: Compare, yes: Number, no: Number, layout: Float | None) -> Signal | None:
         chosen, other = self.name(yes, layout), self.name(no, layout)
@@ -251,7 +291,7 @@ class Signals:
             return None
         is_upper, tested = chosen == test.left, test.right if chosen == test.left else test.left
         limits = [None, chosen] if is_upper else [chosen, None]
-        inner = no.node if isinstance(no, Signal) else None
+        inner = no.built if isinstance(no, Signal) else None
         if other == tested:
             # The two orders differ only for a NaN, and the analyses like the limit to be the constant.
             if layout is None and isinstance(no, int):
@@ -281,7 +321,7 @@ class Signals:
             return self.known
         (a, b), (c, d) = self.span(lesser), self.span(greater)
         found = {lesser: (a, max(a, min(b, d - holds))), greater: (min(d, max(c, a + holds)), d)}
-        return self.known | {key: span for key, span in found.items() if not isinstance(key.node, Literal)}
+        return self.known | {key: span for key, span in found.items() if not isinstance(key.built, Literal)}
 
 
 def _ends(value: Number) -> tuple[int, int]:

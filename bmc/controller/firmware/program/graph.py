@@ -1,21 +1,22 @@
-"""Read the step function as a datapath.
-
-The state is found by running: whatever static memory one run changes is made symbolic in the next, until a
-run changes nothing else. So the coefficients in a struct stay constants, beside the state in the same struct.
-"""
+"""Read the step function as a datapath."""
 
 import math
+import random
 import re
 from dataclasses import replace
 from fractions import Fraction
 
 from bmc.controller.firmware.ir.debug import SourceType
+from bmc.controller.firmware.machine.floats import Builder
 from bmc.controller.firmware.machine.integers import term
 from bmc.controller.firmware.machine.signals import Hazard, Number, Signal, Site
 from bmc.controller.firmware.machine.values import Pointer
 from bmc.controller.firmware.program.sample import Interface, Sample
 from bmc.controller.firmware.program.settings import layout_of, within
 from bmc.controller.firmware.program.setup import Setup, Slot
+from bmc.controller.firmware.program.storage import Reading, read_state
+from bmc.controller.firmware.program.wraps import with_wraps_kept
+from bmc.controller.semantics.run import Run
 from bmc.errors import InputError
 from encoders.controller.datapath import (
     Constant,
@@ -23,17 +24,14 @@ from encoders.controller.datapath import (
     Delay,
     Fault,
     Input,
-    Node,
-    Operation,
-    Operator,
     Sum,
 )
-from encoders.controller.formats import Float, Format
+from encoders.controller.formats import Float
 
-MAX_STATE = 1024
-"""Numbers."""
 MAX_NODES = 20_000
 MAX_INPUTS = 32
+ROUNDS = (4, 16, 64, 256)
+"""How far a loop that only its data can end is unrolled: the first of these that trial runs stay within."""
 _INITIALIZER = re.compile(r"init|setup|begin|config", re.IGNORECASE)
 
 
@@ -44,14 +42,20 @@ class Graph:
         """By the name in the source."""
         self.slots: dict[str, Slot] = {}
         """Of each delay that matters."""
-        self._state: list[Signal] = []
+        self.rounds = ROUNDS[0]
+        self._guessed: list[Slot] = []
         self._declare()
-        while self._grow(sample := self._run()):
-            pass
-        self.sample = sample
-        self.datapath = self._datapath(sample)
-        self.sites: dict[str, Site] = sample.machine.builder.sites
-        self._refuse_guesses(sample)
+        self._name_pointers()
+        for rounds in ROUNDS:
+            self.rounds = rounds
+            reading = read_state(self._start)
+            self.sample, self.storage = reading.sample, reading.storage
+            self._take_results(self.sample)
+            self.datapath = self._datapath(reading)
+            self.sites: dict[str, Site] = self.sample.machine.builder.sites
+            if not _runs_out(self.datapath, self.sites):
+                break
+        self._refuse_guesses(self.sample)
 
     def _declare(self) -> None:
         setup, interface = self.setup, self.interface
@@ -85,12 +89,11 @@ class Graph:
             raise setup.step.place.error(f"there are {len(names)} inputs, over the limit of {MAX_INPUTS}")
         return names
 
-    def _run(self) -> Sample:
-        sample, names = Sample(self.setup, self.interface), self._input_names()
-        builder, rows = sample.machine.builder, self._rows(names)
-        made: dict[str, tuple[Input, SourceType]] = {}
+    def _start(self) -> Sample:
+        """A sample whose inputs are signals."""
+        rows = self._rows(self._input_names())
 
-        def given(name: str, kind: SourceType) -> Number:
+        def given(builder: Builder, name: str, kind: SourceType) -> Number:
             if not kind.is_number or kind.size > 8:
                 raise self.setup.step.place.error(f"the input {name} is {kind.name}, which is not supported")
             row = rows.get(name)
@@ -98,18 +101,12 @@ class Graph:
                 kind = replace(kind, kind="signed")
             low, high = within(row, name, kind)
             signal = builder.source(name, layout_of(kind), math.floor(low), math.ceil(high))
-            made[name] = Input(signal.name, signal.type, low, high), kind
+            self.inputs[name] = Input(signal.name, signal.type, low, high), kind
             return signal
 
-        self._state = []
-        for slot in self.interface.state:
-            layout = sample.layout(slot)
-            name = slot[1].name + "'" * (slot[1].name in names)
-            self._state.append(builder.source(name, layout, layout.least, layout.most))
+        sample = Sample(self.setup, self.interface, given, self.rounds)
         for site, _ in self.setup.faults:
-            builder.fault(1, replace(site, in_init=True))
-        sample.run(given, self._state)
-        self.inputs = {name: made[name] for name in names if name in made}
+            sample.machine.builder.fault(1, replace(site, in_init=True))
         return sample
 
     def _rows(self, names: list[str]) -> dict[str, list[Fraction]]:
@@ -124,31 +121,22 @@ class Graph:
             rows = rows[:-1]
         return dict(zip(names, rows, strict=False))
 
-    def _grow(self, sample: Sample) -> bool:
-        """Add to the interface what this run has shown, and say whether there was anything."""
-        interface, setup = self.interface, self.setup
-        known = {*interface.state, *interface.inputs}
-        # A zero that is overwritten by zero is nearly always a later tap of a delay line.
-        new = [
-            slot
-            for slot in sample.writes
-            if slot not in known
-            and (sample.value(slot) != (old := sample.value(slot, initial=True)) or old == 0)
-            and not sample.has_stopped
-        ]
-        if len(interface.state) + len(new) > MAX_STATE:
-            raise sample.writes[new[-1]].error(f"the state has more than the limit of {MAX_STATE:,} numbers")
-        interface.state += new
-        if new:
-            return True
-        bare = [slot for slot in self._bare(sample) if slot not in interface.inputs]
-        sources = [slot for slot in bare if slot in sample.reads and slot not in sample.writes]
-        results = [
-            slot for slot in self._bare(sample) if slot in sample.writes and slot not in interface.outputs
-        ]
-        interface.inputs += sources
-        interface.outputs += [] if setup.options.outputs else results
-        return bool(sources or (results and not setup.options.outputs))
+    def _name_pointers(self) -> None:
+        """A pointer to a number that the step only reads is an input."""
+        while self._bare(sample := self._start()):
+            sample.run({})
+            bare = [slot for slot in self._bare(sample) if slot not in self.interface.inputs]
+            if not (sources := [slot for slot in bare if slot in sample.reads and slot not in sample.writes]):
+                break
+            self.interface.inputs += sources
+            self._guessed += sources
+
+    def _take_results(self, sample: Sample) -> None:
+        """And one that it writes is an output, unless `--output` names others."""
+        for slot in self._bare(sample) if not self.setup.options.outputs else ():
+            if slot in sample.writes and slot not in self.interface.outputs:
+                self.interface.outputs.append(slot)
+                sample.outputs.append((slot[1], sample.number(slot)))
 
     def _bare(self, sample: Sample) -> list[Slot]:
         """The single numbers that the step's parameters point to, and that nothing has set."""
@@ -158,16 +146,17 @@ class Graph:
         slots = [(block, sample.machine.memory.leaves(block)[0]) for block in blocks if block.is_guess]
         return [slot for slot in slots if slot not in self.setup.written]
 
-    def _datapath(self, sample: Sample) -> Datapath:
-        builder = sample.machine.builder
-        self.setup.settings.intervals("input_range", self._input_names())
+    def _datapath(self, reading: Reading) -> Datapath:
+        sample, builder, names = reading.sample, reading.sample.machine.builder, self._input_names()
+        self.setup.settings.intervals("input_range", names)
+        self.inputs = {name: self.inputs[name] for name in names if name in sample.inputs}
         outputs = []
         for leaf, number in sample.outputs:
             copy = (term(1, builder.name(number, layout_of(leaf.type))),)
             output = builder.source(leaf.name, layout_of(leaf.type))
-            output.node = Sum(output.name, output.type, copy, checked=False)
+            output.built = Sum(output.name, output.type, copy, checked=False)
             outputs.append(output.name)
-        state = dict(zip((signal.name for signal in self._state), self.interface.state, strict=True))
+        state = {signal.name: slot for slot, signal in reading.signals.items()}
         delays: dict[str, Delay] = {}
         live: set[str] = set()
         while wanted := [name for name in (*outputs, *self._checked(sample)) if name not in live]:
@@ -178,17 +167,25 @@ class Graph:
                 if node := builder.by_name[name].node:
                     wanted += [*node.operands, *filter(None, (node.when,))]
                 elif name in state:
-                    delays[name] = self._delay(sample, builder.by_name[name], state[name])
+                    delays[name] = self._delay(reading, state[name])
+                    wanted.append(delays[name].source)
+                elif reading.started and name == reading.started.name:
+                    delays[name] = Delay(name, reading.started.type, builder.name(1), Constant.of(0))
                     wanted.append(delays[name].source)
         self.slots = {name: slot for name, slot in state.items() if name in live}
-        nodes = [signal.node for signal in builder.by_name.values() if signal.node and signal.name in live]
+        nodes = [signal.node for signal in builder.by_name.values() if signal.name in live and signal.node]
         if len(nodes) > MAX_NODES:
             raise self.setup.step.place.error(
                 f"unrolled, the step has {len(nodes):,} operations, over the limit of {MAX_NODES:,}"
             )
         inputs = tuple(entry for entry, _ in self.inputs.values())
-        return _with_wraps_kept(
-            Datapath(inputs, tuple(map(delays.__getitem__, self.slots)), tuple(nodes), tuple(outputs))
+        return with_wraps_kept(
+            Datapath(
+                inputs,
+                tuple(delays[name] for name in builder.by_name if name in delays),
+                tuple(nodes),
+                tuple(outputs),
+            )
         )
 
     def _checked(self, sample: Sample) -> list[str]:
@@ -196,19 +193,20 @@ class Graph:
         nodes = (builder.by_name[name].node for name in builder.sites)
         return [node.name for node in nodes if node and (isinstance(node, Fault) or node.checked)]
 
-    def _delay(self, sample: Sample, signal: Signal, slot: Slot) -> Delay:
+    def _delay(self, reading: Reading, slot: Slot) -> Delay:
+        sample, signal = reading.sample, reading.signals[slot]
         initial = sample.number(slot, initial=True)
         assert not isinstance(initial, Signal)
         if not math.isfinite(initial):
             raise sample.writes[slot].error(
                 f"{signal.name} starts as {initial}, but the state must start finite"
             )
-        source = sample.machine.builder.name(sample.number(slot), signal.type)
+        source = sample.machine.builder.name(reading.following(slot), signal.type)
         return Delay(signal.name, signal.type, source, Constant.of(Fraction(initial)))
 
     def constants(self) -> list[Slot]:
         """The variables that the step reads, and that are no input and never change."""
-        varying = {*self.interface.state, *self.interface.inputs}
+        varying = {*self.storage.slots, *self.storage.clock[0], *self.storage.later, *self.interface.inputs}
         return [slot for slot in self.sample.reads if slot not in varying and "+" not in slot[1].name]
 
     def _refuse_guesses(self, sample: Sample) -> None:
@@ -233,7 +231,7 @@ class Graph:
                         f"{leaf.name} is 0 unless {name} runs first: give --init {name}, or --init none"
                     )
         for slot in self._bare(sample):
-            if slot in self.slots.values():
+            if slot in self.slots.values() or (slot in self._guessed and slot in sample.writes):
                 name = slot[1].name
                 raise sample.reads.get(slot, setup.step.place).error(
                     f"*{name} keeps a value from before the call: give --set {name}=0 if it is state, "
@@ -245,39 +243,19 @@ class Graph:
                 raise site.place.error(f"{site.detail or site.place.expression()} is used before it is set")
 
 
-def _with_wraps_kept(datapath: Datapath) -> Datapath:
-    """The ideal system keeps an intended wrap wherever its operand is a whole number there too."""
-    fractional = {name for name, layout in datapath.types.items() if isinstance(layout, Float)}
+def _runs_out(datapath: Datapath, sites: dict[str, Site]) -> bool:
+    """Whether extreme, small or scattered inputs take a loop further than it is unrolled."""
+    if not (loops := {name for name, site in sites.items() if site.hazard is Hazard.LOOP}):
+        return False
+    draw = random.Random(0)
 
-    def has_fraction(node: Node) -> bool:
-        if node.structural or (
-            isinstance(node.type, Format) and node.type.bits == 1 and not isinstance(node, Sum)
-        ):
-            return False
-        if isinstance(node, Operation) and node.operator in (Operator.AND, Operator.OR, Operator.XOR):
-            return False
-        divides = isinstance(node, Operation) and node.operator is Operator.QUOTIENT
-        divides |= isinstance(node, Sum) and any(
-            each.coefficient.value.denominator > 1 for each in node.terms
-        )
-        return divides or not fractional.isdisjoint(node.operands)
+    def near(entry: Input, share: float) -> int | Fraction:
+        rest = max(entry.least, min(entry.most, 0))
+        value = rest + Fraction(abs(share)) * ((entry.most if share > 0 else entry.least) - rest)
+        return entry.type.rounded(value) if isinstance(entry.type, Float) else round(value)
 
-    size = -1
-    while size != len(fractional):
-        size = len(fractional)
-        for node in datapath.nodes:
-            if node.name not in fractional and has_fraction(node):
-                fractional.add(node.name)
-        for delay in datapath.delays:
-            if delay.source in fractional:
-                fractional.add(delay.name)
-
-    def is_kept(node: Node) -> bool:
-        is_wrap = (
-            isinstance(node, Sum) and not node.checked and [t.coefficient.value for t in node.terms] == [1]
-        )
-        return is_wrap and node.name not in fractional
-
-    return replace(
-        datapath, nodes=tuple(replace(n, structural=True) if is_kept(n) else n for n in datapath.nodes)
-    )
+    held = [[near(entry, share) for entry in datapath.inputs] for share in (0, 1, -1) for _ in range(40)]
+    noise = [
+        [near(entry, draw.uniform(-1, 1) ** power) for entry in datapath.inputs] for power in (1, 7) * 100
+    ]
+    return Run(datapath, [*held, *noise], faults=loops).first_fault is not None

@@ -52,7 +52,7 @@ def beside_design(graph: Graph, script: Controller) -> tuple[Datapath, str]:
     delays = [Delay(own(delay.name), EXACT, own(delay.source), delay.initial) for delay in design.delays]
     for ours, theirs in zip(program.outputs, design.outputs, strict=True):
         # If both outputs are clamped, only the difference of what is clamped has a short impulse response.
-        inner = [(1, _unclamped(program, ours)), (-out_of, own(_unclamped(design, theirs)))]
+        inner = [(Fraction(1), _unclamped(program, ours)), (-out_of, own(_unclamped(design, theirs)))]
         nodes.append(Sum(f"unclamped {ours}", EXACT, terms(*inner)))
         nodes.append(Sum(f"ideal {ours}", EXACT, terms((out_of, own(theirs)))))
         nodes.append(Sum(error_of(ours), EXACT, terms((1, ours), (-1, f"ideal {ours}"))))
@@ -98,7 +98,7 @@ def around_plant(graph: Graph, script: Controller) -> tuple[Datapath, str]:
     if given:
         reference, reading = given[0], [(into, "plant.y")]
     else:
-        row = (settings.intervals("input_range", ["the reference"]) or [None])[0]
+        row = next(iter(settings.intervals("input_range", ["the reference"]) or ()), None)
         reference = Input(
             "reference", sensed.type, *within(row, "the reference", graph.inputs[sensed.name][1])
         )

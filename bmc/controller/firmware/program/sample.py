@@ -1,15 +1,17 @@
 """One call of the step function: on signals it gives a datapath's nodes, and on numbers it is a replay."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from bmc.controller.firmware.ir.debug import Leaf, SourceType
 from bmc.controller.firmware.ir.places import Place
 from bmc.controller.firmware.ir.syntax import Instruction
 from bmc.controller.firmware.ir.types import Unsupported
+from bmc.controller.firmware.machine.floats import Builder
 from bmc.controller.firmware.machine.memory import Stopped
-from bmc.controller.firmware.machine.signals import Hazard, Number, Site
+from bmc.controller.firmware.machine.signals import Hazard, Number, Signal, Site
 from bmc.controller.firmware.machine.values import Block, Packed, Pointer, Value
 from bmc.controller.firmware.program.settings import layout_of
 from bmc.controller.firmware.program.setup import Setup, Slot, passed, result_type
@@ -18,34 +20,60 @@ from encoders.controller.formats import Float, Format, Rounding
 
 @dataclass
 class Interface:
-    """What crosses from one sample to the next, or to the world, beside arguments and the result."""
+    """The inputs and outputs beside the arguments and the result."""
 
     inputs: list[Slot] = field(default_factory=list)
     functions: list[str] = field(default_factory=list)
     """Those with no body whose results are inputs."""
-    state: list[Slot] = field(default_factory=list)
     outputs: list[Slot] = field(default_factory=list)
 
 
+Given: TypeAlias = Callable[[Builder, str, SourceType], Number]
+"""Supplies an input, by its name and type."""
+
+
 class Sample:
-    def __init__(self, setup: Setup, interface: Interface) -> None:
+    def __init__(self, setup: Setup, interface: Interface, given: Given, rounds: int) -> None:
+        """`rounds` is how far to unroll a loop that only its data can end."""
         self.setup, self.interface, self.machine = setup, interface, setup.machine()
+        self._given, self.machine.rounds = given, rounds
+        self.inputs: dict[str, Number] = {}
         self.reads: dict[Slot, Place] = {}
         self.writes: dict[Slot, Place] = {}
+        self.written: dict[Slot, Place] = {}
+        """By the last run; `reads` and `writes` are of all."""
         self.outputs: list[tuple[Leaf, Number]] = []
         self.has_stopped = False
         """Whether no path returns."""
 
-    def run(self, given: Callable[[str, SourceType], Number], state: Sequence[Number]) -> None:
-        """`given` supplies each input, by its name and type."""
+    def again(self) -> "Sample":
+        """A new one, with nodes of its own."""
+        return Sample(self.setup, self.interface, self._given, self.machine.rounds)
+
+    def signal(self, slot: Slot, name: str | None = None) -> Signal:
+        """For any value of a variable."""
+        layout, name = self.layout(slot), name or slot[1].name
+        is_taken = any(name == parameter.name for parameter in self.setup.step.parameters)
+        return self.machine.builder.source(name + "'" * is_taken, layout, layout.least, layout.most)
+
+    def run(self, state: Mapping[Slot, Number], goes_on: bool = False) -> None:
+        """The rest of memory is as the initialization left it; or with `goes_on`, as the last run did."""
         setup, machine, memory, step = self.setup, self.machine, self.machine.memory, self.setup.step
+        machine.restart(goes_on)
+        self.written, self.has_stopped = {}, False
+
+        def given(name: str, kind: SourceType) -> Number:
+            if name not in self.inputs:
+                self.inputs[name] = self._given(machine.builder, name, kind)
+            return self.inputs[name]
+
         arguments = list(setup.arguments[-1])
         for index, parameter in enumerate(step.parameters):
             if arguments[index] is None:
                 leaves = setup.module.debug.leaves(parameter.type, parameter.name)
                 cells = {leaf.offset: (leaf.type.size, given(leaf.name, leaf.type)) for leaf in leaves}
                 arguments[index] = cells[0][1] if parameter.type.is_number else Packed(dict(cells))
-        for slot, number in zip(self.interface.state, state, strict=True):
+        for slot, number in state.items():
             memory.write(slot[0], slot[1].offset, slot[1].type.size, self._held(slot, number))
         for block, leaf in self.interface.inputs:
             memory.write(block, leaf.offset, leaf.type.size, given(leaf.name, leaf.type))
@@ -63,7 +91,7 @@ class Sample:
 
         machine.supply = supply
         memory.on_read = lambda *access: self._note(self.reads, *access)
-        memory.on_write = lambda *access: self._note(self.writes, *access)
+        memory.on_write = lambda *access: self._note(self.written, *access)
         result = Block("return", step.result.size, step.result)
         try:
             returned = machine.run(
@@ -74,6 +102,7 @@ class Sample:
                 memory.write(result, 0, size, returned)
         except Stopped:
             self.has_stopped = True
+        self.writes.update(self.written)
         machine.outside, machine.builder.known = step.place, {}
         slots = [(result, leaf) for leaf in memory.leaves(result).values() if leaf.type.is_number]
         self.outputs = [(slot[1], self.number(slot)) for slot in (*slots, *self.interface.outputs)]
@@ -126,7 +155,7 @@ class Sample:
         builder.require(
             index, 0, block.size // stride, Site(Hazard.INDEX, self.writes.get(slot, self.machine.place))
         )
-        return builder.fitted(index, self.layout(slot))  # type: ignore[arg-type]
+        return builder.view(index, self.layout(slot).bits, False)
 
     def layout(self, slot: Slot) -> Format | Float:
         if slot[1].type.kind != "pointer":

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from fractions import Fraction
 
+from bmc.controller.explain.numbers import brief
 from bmc.controller.firmware.ir.debug import SourceType
 from bmc.controller.firmware.machine.floats import FLOATS
 from bmc.controller.firmware.machine.integers import word
@@ -102,6 +103,4 @@ def within(row: list[Fraction] | None, name: str, kind: SourceType) -> tuple[int
 
 
 def _shown(number: Fraction) -> str:
-    return (
-        str(number) if number.denominator == 1 and abs(number) < 10**30 else f"{float(min(number, 1e308)):g}"
-    )
+    return str(number) if number.denominator == 1 and abs(number) < 10**30 else brief(number)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from fractions import Fraction
 
 from bmc.controller.firmware.ir.debug import Leaf, SourceType
 from bmc.controller.firmware.ir.module import Module
@@ -30,6 +31,10 @@ class Setup:
         self.instances: dict[str, Block] = {}
         """What the pointer parameters point to, by the parameter's name."""
         self.globals: dict[str, Block] = {}
+        self.arrays: dict[Block, SourceType] = {}
+        """Those that `--set` makes, with their types of element."""
+        self.targets: dict[Pointer, str] = {}
+        """The pointers that `--set` gives to the program's own variables, as it writes them."""
         self.given: dict[Slot, Value] = {}
         """What `--set` gives."""
         self.late: set[Slot] = set()
@@ -61,8 +66,8 @@ class Setup:
                     f"{name} is called before the first sample: give that result with --set {name}=0"
                 )
             return None
-        number = self.settings.number(name) or 0
-        return self.settings.held(name, number, result_type(call, number < 0)) if call.type.bits else 0  # type: ignore[arg-type]
+        number = self.settings.number(name) or Fraction(0)
+        return self.settings.held(name, number, result_type(call, number < 0)) if call.type.bits else 0
 
     def _inits(self) -> list[Entry]:
         names, (*scopes, _) = list(self.options.init), self.step.name.split("::")
@@ -124,7 +129,7 @@ class Setup:
             is_alike = block.type and (block.type.node, block.type.kind) == (target.node, target.kind)
             is_free = target.kind == "struct" and name not in self.settings.texts
             if is_alike and block not in taken and (other == name or is_free):
-                return Pointer(block)
+                return next((pointer for pointer in self.targets if pointer.block is block), Pointer(block))
         if self.settings.use(name):
             pointer = self._pointed(name, target)
         elif target.size:
@@ -143,7 +148,8 @@ class Setup:
         if text in ("NULL", "nullptr"):
             return Pointer(None)
         if re.fullmatch(r"&?[A-Za-z_][\w.:\[\]]*", text) and (slots := self.slots(text, "--set")):
-            return Pointer(slots[0][0], slots[0][1].offset)
+            self.targets[pointer := Pointer(slots[0][0], slots[0][1].offset)] = text
+            return pointer
         count, each = len(self.settings.numbers(name)), list(self.module.debug.leaves(target, ""))
         if not each or not count or count % len(each):
             raise InputError(
@@ -151,7 +157,7 @@ class Setup:
             )
         count //= len(each)
         block = self._machine.allocate(name, count * target.size, target if count == 1 else None)
-        block.is_static = True
+        block.is_static, self.arrays[block] = True, target
         block.leaves = {
             leaf.offset: leaf
             for index in range(count)

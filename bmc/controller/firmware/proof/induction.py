@@ -5,11 +5,14 @@ next threshold: a constant of the program, or a power of two. If the result is t
 """
 
 import bisect
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any, TypeAlias
 
+import numpy as np
 import z3
 
 from bmc.certificates.ranges.certificate import Certificate, Relation
@@ -17,8 +20,9 @@ from bmc.certificates.ranges.check import Check
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Converter, Irrational, Outcome, check, value
 from encoders.controller.datapath import Literal
-from encoders.controller.domains.intervals import Intervals, is_bounded
+from encoders.controller.domains.intervals import Intervals
 from encoders.controller.domains.reals import Real
+from encoders.transition.system import Term
 
 _MOST_MOVES, _BISECTIONS, _SECONDS = 40, 14, 2.0
 
@@ -27,15 +31,21 @@ class Undecided(Exception):
     """The solver gave no answer."""
 
 
+Row: TypeAlias = tuple[Mapping[str, Fraction], tuple[str, int] | None]
+"""The weights and the mode of a relation whose range is to be found."""
+
+
 @dataclass
 class _End:
     """The weighted sum is at most `bound`. Beyond `outer` that says nothing new."""
 
-    weights: Mapping[str, Fraction]
-    bound: Fraction
-    outer: Fraction | float
+    row: Row
+    bound: Any
+    outer: Any
     before: Real
     after: Real
+    applies: tuple[Term, Term]
+    """Before the sample, and after it."""
     moves: int = 0
 
     def __post_init__(self) -> None:
@@ -46,7 +56,7 @@ class Induction:
     def __init__(
         self,
         outer: Check,
-        rows: Sequence[Mapping[str, Fraction]],
+        rows: Sequence[Row],
         seen: Mapping[str, list[float]],
         budget: Budget,
     ) -> None:
@@ -64,16 +74,20 @@ class Induction:
         start = dict(zip(datapath.state_names, datapath.initial_state, strict=True))
         state = [self._sample.values[name] for name in datapath.state_names]
         self._ends: list[_End] = []
-        for weights in ({name: sign * w for name, w in row.items()} for row in rows for sign in (1, -1)):
-            before, after = (
-                self._formula.combination(weights, each) for each in (state, self._sample.following)
-            )
-            columns = zip(*([float(w) * x for x in seen[name]] for name, w in weights.items()), strict=True)
-            reached = max((total for total in map(sum, columns) if math.isfinite(total)), default=-math.inf)
-            first = sum(w * start[name] for name, w in weights.items())
-            bound = Fraction(max(first, math.floor(reached) if before.whole and reached > first else reached))
+        for (row, mode), sign in itertools.product(rows, (1, -1)):
+            weights, states = {name: sign * w for name, w in row.items()}, (state, self._sample.following)
+            before, after = (self._formula.combination(weights, each) for each in states)
+            applies = self._formula.applies(mode, states[0]), self._formula.applies(mode, states[1])
+            with np.errstate(all="ignore"):
+                totals = sum(float(w) * np.array(seen[name]) for name, w in weights.items())
+            totals = np.array(totals)[
+                np.isfinite(totals) & (np.array(seen[mode[0]]) == mode[1] if mode else True)
+            ]
+            reached = [Fraction(math.floor(x) if before.whole else x) for x in np.sort(totals)[-1:]]
+            if not reached or mode is None or start[mode[0]] == mode[1]:
+                reached.append(Fraction(sum(w * start[name] for name, w in weights.items())))
             span = Intervals().sum(list(weights.values()), [outer.spans.values[name] for name in weights])
-            self._ends.append(_End(weights, bound, span[1], before, after))
+            self._ends.append(_End((weights, mode), max(reached), span[1], before, after, applies))
 
     def certificate(self) -> tuple[Certificate, bool]:
         """The best that was found, and whether it shows the claim. May raise `Undecided`."""
@@ -87,11 +101,12 @@ class Induction:
         ranges, relations = dict(old.ranges), list(old.relations)
         for upper, lower in zip(self._ends[::2], self._ends[1::2], strict=True):
             span = -min(lower.bound, lower.outer), min(upper.bound, upper.outer)
-            if is_bounded(span) and not isinstance(span[1], float):
-                if len(upper.weights) == 1:
-                    ranges[next(iter(upper.weights))] = span
-                elif upper.bound < upper.outer or lower.bound < lower.outer:
-                    relations.append(Relation(upper.weights, span))
+            (weights, mode), is_new = upper.row, upper.bound < upper.outer or lower.bound < lower.outer
+            if is_new and not any(isinstance(end, float) for end in span):
+                if list(weights.values()) == [1] and mode is None:
+                    ranges[next(iter(weights))] = span
+                else:
+                    relations.append(Relation(weights, span, mode))
         return replace(old, ranges=ranges, relations=relations), holds
 
     def _active(self) -> list[_End]:
@@ -102,10 +117,14 @@ class Induction:
         formula, solver = self._formula, self._solver
         solver.add([self._convert(term) for term in formula.assertions[self._asserted :]])
         self._asserted = len(formula.assertions)
-        inside = [formula.terms.LE(end.before.term, formula.terms.Real(end.bound)) for end in self._active()]
+        terms = formula.terms
+        inside = [
+            terms.Implies(end.applies[0], terms.LE(end.before.term, terms.Real(end.bound)))
+            for end in self._active()
+        ]
         solver.push()
         solver.add(self._convert(formula.terms.And(goal, *inside)))
-        outcome = check(solver, self._budget, seconds=_SECONDS)
+        outcome = check(solver, self._budget, seconds=_SECONDS if self._outer.certificate.exact else None)
         model = solver.model() if outcome is Outcome.SAT else None
         solver.pop()
         if outcome is Outcome.UNKNOWN:
@@ -114,14 +133,17 @@ class Induction:
 
     def _value(self, model: z3.ModelRef, real: Real) -> Fraction:
         try:
-            return Fraction(value(model, self._convert(real.term)))  # type: ignore[arg-type]
+            return Fraction(value(model, self._convert(real.term)))
         except Irrational:
             raise Undecided from None
 
     def _escape(self) -> z3.ModelRef | None:
         formula = self._formula
         passed = [
-            formula.formula(formula.less(formula.constant(end.bound), end.after)) for end in self._active()
+            formula.terms.And(
+                end.applies[1], formula.formula(formula.less(formula.constant(end.bound), end.after))
+            )
+            for end in self._active()
         ]
         return self._model(formula.terms.And(self._goes_on, formula.terms.Or(passed)))
 
@@ -134,11 +156,10 @@ class Induction:
     def _settle(self) -> None:
         while (model := self._escape()) is not None:
             for end in self._active():
-                if (passed := self._value(model, end.after)) > end.bound:
+                applies = value(model, self._convert(end.applies[1]))
+                if applies and (passed := self._value(model, end.after)) > end.bound:
                     end.moves += 1
-                    end.bound = (
-                        self._threshold(passed, end) if end.moves < _MOST_MOVES else Fraction(2) ** 1100
-                    )
+                    end.bound = self._threshold(passed, end) if end.moves < _MOST_MOVES else math.inf
 
     def _threshold(self, passed: Fraction, end: _End) -> Fraction:
         """Once an end has moved several times, it passes over thresholds at a growing pace."""
@@ -154,7 +175,7 @@ class Induction:
         low, high = end.reached, end.bound
         for _ in range(_BISECTIONS):
             end.bound = Fraction(math.floor((low + high) / 2)) if end.after.whole else (low + high) / 2
-            if end.bound == high:
+            if end.bound in (low, high):
                 break
-            low, high = (low, end.bound) if self._escape() is None else (end.bound + end.after.whole, high)
+            low, high = (low, end.bound) if self._escape() is None else (end.bound, high)
         end.bound = high

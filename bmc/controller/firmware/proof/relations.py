@@ -4,13 +4,14 @@ import random
 from collections.abc import Mapping
 from fractions import Fraction
 from math import lcm
+from typing import Any
 
 import numpy as np
 
 from bmc.certificates.ranges.certificate import Relation
 from bmc.certificates.ranges.spans import Spans
+from bmc.controller.search.batch import Lanes
 from bmc.controller.search.deep import level
-from bmc.controller.semantics.balls import Imprecise
 from bmc.controller.semantics.record import simulator_of
 from bmc.controller.semantics.run import Run
 from encoders.controller.datapath import Datapath
@@ -24,7 +25,7 @@ def observed(datapath: Datapath) -> dict[str, list[float]]:
     """The delays' values under noise, and under held inputs, up to any fault."""
     generator, names = random.Random(0), datapath.state_names
     length = min(1500, max(3 * len(names) + 20, int(_WORK / 6 / simulator_of(datapath).cost)))
-    length = min(length, 100) if datapath.has_plant and len(names) < 30 else length
+    length = min(length, 100 + len(names)) if datapath.has_plant else length
     held = [
         [level(entry, sign * flip**i) for i, entry in enumerate(datapath.inputs)]
         for sign in (1, -1)
@@ -35,15 +36,30 @@ def observed(datapath: Datapath) -> dict[str, list[float]]:
         for size in (1, 1 / 64)
     ]
     seen: dict[str, list[float]] = {name: [] for name in names}
-    for inputs in (*noise, *([words] * length for words in held)):
-        try:
-            run = Run(datapath, inputs)
-            columns = (run.until(run.first_fault[0]) if run.first_fault else run).columns(names)
-        except Imprecise:
-            continue
-        for name, column in columns.items():
+    stimuli = [*noise, *([words] * length for words in held)]
+    if datapath.has_plant:
+        return _roughly(datapath, stimuli)
+    for inputs in stimuli:
+        run = Run(datapath, inputs)
+        for name, column in (
+            (run.until(run.first_fault[0]) if run.first_fault else run).columns(names).items()
+        ):
             seen[name] += column.floats(Fraction(1))
     return seen
+
+
+def _roughly(datapath: Datapath, stimuli: list[list[list[Any]]]) -> dict[str, list[float]]:
+    """With exact signals in floating point, which is far cheaper."""
+    lanes, rows = Lanes(datapath), []
+    state, is_running = lanes.start(len(stimuli)), np.ones(len(stimuli), bool)
+    with np.errstate(all="ignore"):
+        for sample in zip(*stimuli, strict=True):
+            rows.append(np.array(state, dtype=float).reshape(len(state), len(stimuli))[:, is_running])
+            inputs = zip(zip(*sample, strict=True), datapath.inputs, strict=True)
+            batch = lanes.step(state, [lanes.words(values, entry.type) for values, entry in inputs])
+            state, is_running = batch.following, is_running & ~batch.overflowed
+    table = np.nan_to_num(np.concatenate(rows, axis=1), posinf=0, neginf=0)
+    return dict(zip(datapath.state_names, table.tolist(), strict=True))
 
 
 def conserved(datapath: Datapath, seen: Mapping[str, list[float]], loose: list[str]) -> dict[str, Relation]:
@@ -83,6 +99,7 @@ def slopes(spans: Spans, seen: Mapping[str, list[float]], loose: list[str]) -> l
     counters = {}
     for name, values in seen.items():
         steps = np.diff(values)
+        steps = steps[steps != 0]
         for way in (1, -1):
             if isinstance(datapath.types[name], Format) and len(steps) and (steps == way).mean() > 0.4:
                 counters[name] = way

@@ -24,8 +24,13 @@ class Stimuli:
         """`hints` are inputs worth holding."""
         self._datapath, self._inputs, self._random = datapath, datapath.inputs, random.Random(1)
         self._hints = [[nearest(*pair) for pair in zip(self._inputs, hint, strict=True)] for hint in hints]
-        constants = {node.constant.value for node in datapath.nodes if isinstance(node, Literal)}
-        near = {sign * value + shift for value in (0, *constants) for sign in (1, -1) for shift in (-1, 0, 1)}
+        constants = [node.constant.value for node in datapath.nodes if isinstance(node, Literal)]
+        near = {
+            sign * value + shift
+            for value in (Fraction(0), *constants)
+            for sign in (1, -1)
+            for shift in (-1, 0, 1)
+        }
         self._special = [sorted({nearest(entry, value) for value in near}) for entry in self._inputs]
 
     def of(self, work: float, longest: int) -> Iterator[Stimulus]:
@@ -57,6 +62,12 @@ class Stimuli:
             yield [row for row in self._random.choices(rows, k=length // dwell + 1) for _ in range(dwell)][
                 :length
             ]
+            # A pattern that repeats makes the same roundings again and again.
+            noise = [
+                [level(entry, self._random.uniform(-1, 1)) for entry in self._inputs]
+                for _ in range(self._random.choice((3, 5, 7, 11, 37)))
+            ]
+            yield (noise * (length // len(noise) + 1))[:length]
             if self._inputs:
                 # As a clock or an encoder's count goes, with the others held.
                 index, held, pace = (

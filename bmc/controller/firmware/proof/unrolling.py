@@ -68,7 +68,7 @@ class Unrolling:
             return None
         return [
             [nearest(entry, Fraction(x)) for entry, x in zip(inputs, row, strict=True)] for row in numbers
-        ]  # type: ignore[arg-type]
+        ]
 
 
 def on_bits(datapath: Datapath, samples: int, budget: Budget, seconds: float) -> Stimulus | bool:

@@ -57,9 +57,9 @@ def _following(datapath: Datapath, spans: Spans) -> Ranges:
 
 
 class Widening:
-    def __init__(self, datapath: Datapath, given: Mapping[str, Interval], linear: bool = True) -> None:
+    def __init__(self, datapath: Datapath, given: Mapping[str, Interval]) -> None:
         """The `given` ranges are shown in some other way."""
-        self._datapath, self._given, self._linear = datapath, given, linear
+        self._datapath, self._given = datapath, given
         self._caps = from_any_state(datapath, given)
         self._grown: Counter[tuple[str, int]] = Counter()
 
@@ -84,7 +84,8 @@ class Widening:
                     )
                     ranges[name] = meet(self._caps[name], grown)
                 for name in loose:
-                    sums[name] = self._widened(name, sums[name], *[bounds.get(name, ANY)] * 2, _EXACT)
+                    bound = bounds.get(name, ANY)
+                    sums[name] = self._widened(name, sums[name], bound, bound, _EXACT)
                 continue
             if short or loose:
                 break
@@ -104,8 +105,6 @@ class Widening:
         """For each delay, the least range that is confirmed, and the one to aim for; and the sums' bounds."""
         datapath = self._datapath
         after = {name: span for name, span in _following(datapath, spans).items() if name not in self._given}
-        if not self._linear:
-            return after, after, {}
         responses = Responses(spans)
         bounds = {
             n: rounded_in(span, isinstance(datapath.types[n], Format)) for n, span in responses.delays.items()

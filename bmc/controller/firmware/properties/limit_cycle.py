@@ -60,7 +60,8 @@ def _search(question: Question, rest: tuple[Any, ...] | None, count: int, budget
     idle, largest = at_rest(datapath), [entry.most for entry in datapath.inputs]
     patterns = itertools.islice(Stimuli(datapath).of(WORK * count / 200, 64), count)
     starts = ([*each[: (1, 3, 64, 17)[index % 4]]] for index, each in enumerate(patterns))
-    for inputs in itertools.chain([[idle], [largest], [[entry.least for entry in datapath.inputs]]], starts):
+    impulses: list[list[Any]] = [[idle], [largest], [[entry.least for entry in datapath.inputs]]]
+    for inputs in itertools.chain(impulses, starts):
         budget.check()
         run = Run(datapath, inputs)
         if (
@@ -166,10 +167,7 @@ def _by_unrolling(claim: Claim, check: Check, budget: Budget) -> str:
     datapath, samples = claim.datapath, len(claim.datapath.delays)
     formula = Formula(Spans(datapath, check.ranges, {}), exact=False)
     state = [formula.bounded(delay.name, delay.type) for delay in datapath.delays]
-    for relation in check.certificate.relations:
-        formula.assertions.append(
-            formula.within(formula.combination(relation.weights, state), *relation.span)
-        )
+    assumed = [formula.holds(relation, state) for relation in check.certificate.relations]
     for _ in range(samples + 1):
         budget.check()
         sample = formula.sample(state)
@@ -177,6 +175,6 @@ def _by_unrolling(claim: Claim, check: Check, budget: Budget) -> str:
     moving = formula.terms.Or(
         formula.outside(sample.values[name], point) for name, point in claim.bands.items()
     )
-    if solve([*formula.assertions, moving], budget).outcome is Outcome.UNSAT:
+    if solve([*formula.assertions, *assumed, moving], budget).outcome is Outcome.UNSAT:
         return f"the output is at rest within {counted(samples, 'sample')}, and stays so"
     return ""

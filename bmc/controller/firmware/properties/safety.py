@@ -4,9 +4,11 @@ Proofs and searches take turns, the cheapest first.
 """
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from bmc.certificates.ranges.certificate import Certificate
 from bmc.controller.firmware.explain import results
@@ -15,12 +17,18 @@ from bmc.controller.firmware.proof.prover import Prover
 from bmc.controller.firmware.proof.stimuli import Stimuli
 from bmc.controller.firmware.properties.question import ASSERTION, ERROR, OVERFLOW, Question
 from bmc.controller.search.deep import DEEPEST, WORK, Best, deep_search
+from bmc.controller.semantics.goals import Faults
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Result
-from encoders.controller.domains.intervals import hull, is_bounded
+from encoders.controller.domains.intervals import Interval, hull, is_bounded
+
+if TYPE_CHECKING:
+    from bmc.certificates import inductive
 
 _GLANCE = 128
 """Samples, in the first search."""
+_PATIENCE = 3600.0
+_BEAM_WORK = 3e8
 
 
 class Safety:
@@ -35,10 +43,10 @@ class Safety:
     def decide(self) -> Result:
         if self._question.name == ERROR and self._question.limit is None:
             return self._measure()
-        for stage in self._stages():
+        for share, stage in self._stages():
             result = None
-            with contextlib.suppress(OutOfTime):  # A stage has only a part of the time.
-                result = stage(self._budget.part(max(1.0, self._budget.remaining() / 3)))
+            with contextlib.suppress(OutOfTime):
+                result = stage(self._budget.part(share * min(self._budget.remaining(), _PATIENCE)))
             if (found := self._best.found) is not None:
                 return results.violated(self._question, found, self._options, self._budget)
             if result is not None:
@@ -47,21 +55,47 @@ class Safety:
             self._budget.check()
         return self._undecided()
 
-    def _stages(self) -> Iterator[Callable[[Budget], Result | None]]:
+    def _stages(self) -> Iterator[tuple[float, Callable[[Budget], Result | None]]]:
+        """Each with its share of the time. Those that count their own work may take it all."""
         may_search, can_wrap = self._options.engine != "smt", self._question.can_wrap
-        yield lambda budget: self._prove(False, None, budget)
+        yield 1 / 3, partial(self._prove, False, None)
         if may_search:
-            yield lambda budget: self._search(budget, WORK / 30, _GLANCE)
-        yield lambda budget: self._prove(False, False, budget)
+            yield math.inf, partial(self._search, WORK / 30, _GLANCE)
+        yield 1 / 15, partial(self._prove, False, False)
         if may_search:
-            yield lambda budget: self._search(budget, WORK, DEEPEST)
-        yield lambda budget: self._unroll(budget.part(2), 3)
-        yield lambda budget: self._prove(False, True, budget)
+            yield math.inf, partial(self._search, WORK, DEEPEST)
+        yield 1 / 30, partial(self._unroll, 3)
+        if may_search:
+            yield 1 / 4, self._by_polytope
+        yield 1 / 6, partial(self._prove, False, True)
         for exact in (False, True) if can_wrap else ():
-            yield lambda budget, exact=exact: self._prove(True, exact, budget)  # type: ignore[misc]
-        yield lambda budget: self._unroll(budget, self._options.depth)
+            yield 1 / 6, partial(self._prove, True, exact)
+        yield 1 / 4 if may_search else 1, partial(self._unroll, self._options.depth)
         if may_search:
-            yield lambda budget: self._search(budget, 10 * WORK, 8 * DEEPEST)
+            yield 1 / 2, partial(self._search, 10 * WORK, 8 * DEEPEST)
+        if self._prover(False).was_cut_short:
+            yield math.inf, partial(self._prove, False, False)
+
+    def _by_polytope(self, budget: Budget) -> Result | None:
+        """For a loop in which clamps act, or a plant."""
+        from bmc.certificates import inductive
+        from bmc.controller.firmware.properties.polytopes import polytope_claim
+        from bmc.controller.invariants.prove import MAX_NODES, MAX_STATES, prove
+        from bmc.controller.search.extremes import Extremes
+
+        question, datapath = self._question, self._question.datapath
+        if not 0 < len(datapath.delays) <= MAX_STATES or len(datapath.nodes) > MAX_NODES:
+            return None
+        extremes = Extremes(datapath, question.goal)
+        samples = min(self._longest, max(20, int(_BEAM_WORK / extremes.cost)))
+        if self._best.offer([extremes.search(samples, budget)], budget):
+            return None
+        claim = polytope_claim(question)
+        goal = Faults(frozenset(claim.faults)) if question.name in (OVERFLOW, ASSERTION) else question.goal
+        found = prove(datapath, goal, extremes.cloud, budget)
+        if found is None or not inductive.check(datapath, found.certificate, claim, budget).reproduced:
+            return None
+        return results.holds(question, _reach(found.claim), found.certificate)
 
     def _prover(self, wraps: bool) -> Prover:
         if wraps not in self._provers:
@@ -79,13 +113,13 @@ class Safety:
             return None
         return results.proved(self._question, self._provers[wraps].best, wraps)
 
-    def _search(self, budget: Budget, work: float, longest: int) -> None:
+    def _search(self, work: float, longest: int, budget: Budget) -> None:
         longest = min(longest, self._options.bound or longest)
         if not deep_search(self._best, budget, work, longest):
             hints = [hint for prover in self._provers.values() for hint in prover.hints]
             self._best.offer(Stimuli(self._question.datapath, hints).of(work / 2, longest), budget)
 
-    def _unroll(self, budget: Budget, depth: int) -> Result | None:
+    def _unroll(self, depth: int, budget: Budget) -> Result | None:
         from bmc.controller.firmware.proof.unrolling import Unrolling, on_bits
 
         question, depth = self._question, min(depth, self._longest)
@@ -126,6 +160,11 @@ class Safety:
         proved = self._proved_error
         with contextlib.suppress(OutOfTime):
             work = WORK / (10 if proved else 1)
-            self._search(self._budget.part(self._budget.remaining() / 2), work, 2048 if proved else DEEPEST)
+            self._search(work, 2048 if proved else DEEPEST, self._budget.part(self._budget.remaining() / 2))
         check = self._provers[proved[1]].best if proved else None
         return results.measured(self._question, self._best.run, check, bool(proved and proved[1]))
+
+
+def _reach(claim: "inductive.Claim") -> Interval:
+    """Of the error or the output that a claim bounds."""
+    return hull([(low, high) for _, low, high in claim.bands] or [(0, claim.error or 0)])
