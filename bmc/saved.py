@@ -65,9 +65,8 @@ def _document(format: str, request: Request, **content: object) -> dict[str, Any
         "attached": {name: _source_to_json(source) for name, source in request.inputs.attached.items()},
     }
     # Through JSON first, so that the digest is of what will be read back.
-    document = json.loads(json.dumps(document, default=os.fspath))
-    document["digest"] = digest(document)
-    return document
+    written = json.loads(json.dumps(document, default=os.fspath))
+    return {**written, "digest": digest(written)}
 
 
 def _write(document: dict[str, Any], path: str | os.PathLike[str]) -> str:

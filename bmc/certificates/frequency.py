@@ -6,8 +6,9 @@ from fractions import Fraction
 from pysmt.environment import Environment
 from pysmt.typing import REAL
 
+from bmc.engines.solvers.smt import smtlib
 from encoders.algebra.circle import Negative
-from encoders.controller.frequency import Requirement
+from encoders.controller.frequency import Requirement, Responses
 from encoders.transition.system import Term
 
 
@@ -38,3 +39,8 @@ def breach(requirements: Sequence[Requirement]) -> Term:
         if requirement.limit is not None
         for conditions in requirement.quantity.failures(requirement.limit)
     )
+
+
+def limits_kept(responses: Responses, name: str) -> str:
+    """An SMT-LIB script that is unsatisfiable if the property keeps to its limits."""
+    return smtlib([breach(responses.requirements(name))])

@@ -12,6 +12,7 @@ from bmc.controller.options import ControllerOptions
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.result import Replay, Result
+from encoders.controller.frequency import Responses
 
 _MALFORMED = (AttributeError, IndexError, KeyError, TypeError, ValueError, ZeroDivisionError, OverflowError)
 
@@ -44,6 +45,15 @@ def _scripts(model: Controller, result: Result, budget: Budget) -> list[str] | R
         return Replay(False, "this verdict is no proof")
     if invariant_claim := _inductive_claim(model, result):
         return inductive.obligations(datapath, result.certificate, invariant_claim)
+    if method == "frequency" and name in model.frequency.limited:
+        from bmc.certificates.frequency import limits_kept
+
+        linear = Responses(model.without_limits().datapath(), model.frequency)
+        return (
+            Replay(False, "the system is not stable")
+            if linear.lacks_stability(name)
+            else [limits_kept(linear, name)]
+        )
     if method == "algebra":
         datapath = model.without_limits().datapath()
     with np.errstate(all="ignore"):

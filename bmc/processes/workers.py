@@ -75,7 +75,7 @@ class Worker:
         """What the process had used when the job began."""
         self._finished: list[Any] = []
         self._outcome: Any = None
-        self._started = self._worked = 0.0
+        self._started = self._worked = self._heard = 0.0
         self._kill_at = math.inf
         self._megabytes: int | None = None
 
@@ -98,7 +98,7 @@ class Worker:
         job = (pickle if self._fork else import_module("cloudpickle")).dumps((function, item, seconds))
         self.busy, self.learnt, self._finished, self._megabytes = True, None, [], megabytes
         self.outlook, self.steps, self._paused, self._cpu_before = 1.0, 0, False, math.inf
-        self._started = time.monotonic()
+        self._started = self._heard = time.monotonic()
         self._kill_at = self._started + seconds + _GRACE
         self._tell(job)
 
@@ -170,7 +170,7 @@ class Worker:
             self.kill(f"the job crashed ({signal.strsignal(-code) if code < 0 else f'status {code}'})")
             return
         if tag == "progress":
-            self.steps += 1
+            self.steps, self._heard = self.steps + 1, time.monotonic()
             progress(value)
         elif tag == "begun":
             self._cpu_before = value
@@ -221,18 +221,16 @@ def wait(
     `progress` gets what they say of their work, and an empty text for each second of silence.
     """
     watched = {worker._pipe: worker for worker in workers}
-    heard = time.monotonic()
-    end = heard + seconds
+    end = time.monotonic() + seconds
     while watched and all(worker.busy for worker in watched.values()):
         pause = _MEMORY_INTERVAL if any(worker._megabytes for worker in watched.values()) else 1.0
         now = time.monotonic()
         wake = min(now + pause, end, *(worker._kill_at for worker in watched.values()))
         for pipe in connection.wait(list(watched), max(0.0, wake - now)):
             watched[pipe]._receive(progress)
-            heard = time.monotonic()
-        if time.monotonic() - heard >= 1:
+        if time.monotonic() - max(worker._heard for worker in watched.values()) >= 1:
             progress("")
-            heard = time.monotonic()
+            next(iter(watched.values()))._heard = time.monotonic()
         for worker in watched.values():
             if worker.busy:
                 worker._enforce_limits()

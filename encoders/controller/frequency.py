@@ -5,7 +5,7 @@ Limits in dB, degrees and Hz are converted in double precision. From there on ev
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -201,6 +201,12 @@ class Requirement:
         return cosine_of(self.band[1]), cosine_of(self.band[0])
 
 
+def degree(requirements: Iterable[Requirement]) -> int:
+    """Of the longest polynomial whose sign decides these."""
+    limited = (entry.quantity.failures(entry.limit) for entry in requirements if entry.limit is not None)
+    return max((each.degree for failures in limited for failure in failures for each in failure), default=0)
+
+
 class Responses:
     """The linear part of a datapath, with the quantized and with the ideal coefficients."""
 
@@ -214,8 +220,8 @@ class Responses:
         pairs = list(product((entry.name for entry in self.datapath.inputs), self.datapath.outputs))
         return {
             f"{source} to {target}" if pairs[1:] else "": (
-                self.quantized.between(source, self.quantized.linear.signals[target]),
-                self.ideal.between(source, self.ideal.linear.signals[target]),
+                self.quantized.between(source, target),
+                self.ideal.between(source, target),
             )
             for source, target in pairs
         }

@@ -64,12 +64,22 @@ class Transfer:
         return trimmed(product(self.factors)[::-1])[::-1]
 
     def numerator(self, source: str, target: Combination) -> tuple[Fraction, ...]:
-        """Over `denominator`: from an input, or from what is added at a node that rounds."""
+        """Over `denominator`: from an input, or from what is added at a node that rounds.
+
+        It relates what the signals hold, each in its own steps.
+        """
         impulse = list(self._impulse(len(self._rows) + self._datapath.columns[source], target))
         return trimmed(times(self.denominator, impulse)[: len(impulse)][::-1])[::-1]
 
-    def between(self, source: str, target: Combination) -> Ratio:
-        return Ratio.of(self.numerator(source, target), self.denominator)
+    def real_numerator(
+        self, source: str, target: str, part: Combination | None = None
+    ) -> tuple[Fraction, ...]:
+        """The same between real values: to a signal, or to a part of its sum."""
+        scale = self._datapath.types[target].step / self._datapath.types[source].step
+        return tuple(scale * value for value in self.numerator(source, part or self.linear.signals[target]))
+
+    def between(self, source: str, target: str, part: Combination | None = None) -> Ratio:
+        return Ratio.of(self.real_numerator(source, target, part), self.denominator)
 
     def _impulse(self, column: int, target: Combination) -> Iterator[Fraction]:
         active = {column: Fraction(1)}

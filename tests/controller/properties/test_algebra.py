@@ -195,7 +195,10 @@ def test_an_integrator_computed_in_doubles_is_not_blamed_on_quantization():
 
 def test_poles_are_drawn_before_and_after_quantization():
     (chart,) = decide("stability", load("A = 0.3; B = 1; C = 1; D = 0; int_bits = 2; frac_bits = 2;")).figures
-    assert {series.name: series.x for series in chart.series[1:]} == {"ideal": [0.3], "quantized": [0.25]}
+    assert {series.name: series.x for series in chart.series[1:] if series.x} == {
+        "ideal poles": [0.3],
+        "quantized poles": [0.25],
+    }
 
 
 def test_thirty_dense_states_at_32_bits():

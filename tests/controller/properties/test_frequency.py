@@ -172,3 +172,34 @@ def test_noise_and_bias_agree_with_a_long_simulation(rounding, accumulator):
     assert result.scope is bmc.Scope.STATISTICAL and "estimated" in result.summary
     assert result.numbers["estimate"] == pytest.approx(errors.std(), rel=0.05)
     assert result.numbers["bias_estimate"] == pytest.approx(errors.mean(), rel=0.02, abs=5e-5)
+
+
+@pytest.mark.parametrize(
+    "formats", ["formats.u1 = [2 14];", "formats.y1 = [6 10];", "number_type = 'float32';"]
+)
+def test_gains_are_between_real_values_whatever_the_formats(formats):
+    text = "Ts = 0.001; num = 0.25; den = [1 -0.5];" + formats
+    text += "int_bits = 4; frac_bits = 12;" * ("float" not in formats)
+    inside = check(text, "frequency-response", magnitude_mask="[0 1 -6.1 -6]")
+    assert inside.verdict is Verdict.HOLDS and inside.certified
+    outside = check(text, "frequency-response", magnitude_mask="[0 1 -5.9 20]")
+    assert outside.verdict is Verdict.VIOLATED
+
+
+def test_the_noise_of_float32_agrees_with_a_long_simulation():
+    b, a = (np.float32(p) for p in signal.butter(2, 0.15))
+    u = np.float32([0, 0, *np.random.default_rng(1).uniform(-1, 1, 20000)])
+    y = np.zeros_like(u)
+    for k in range(2, len(u)):
+        y[k] = b[0] * u[k] + b[1] * u[k - 1] + b[2] * u[k - 2] - a[1] * y[k - 1] - a[2] * y[k - 2]
+    errors = y - signal.lfilter(*map(np.float64, (b, a, u)))
+    result = check(f"Ts = 0.001; num = {row(b)}; den = {row(a)}; number_type = 'float32';", "noise")
+    assert result.numbers["estimate"] == pytest.approx(errors.std(), rel=0.25)
+
+
+def test_a_certificate_for_a_mask_is_refused_under_a_tighter_one(tmp_path):
+    model = bmc.Source.of("m.m", "Ts = 0.001; num = 0.25; den = [1 -0.5]; int_bits = 4; frac_bits = 12;")
+    path, settings = tmp_path / "proof.json", {"magnitude_mask": "[0 500 -20 -6]"}
+    bmc.check(model, properties=["frequency-response"], settings=settings, certificate=path)
+    assert bmc.replay(path).status is bmc.Status.OK
+    assert bmc.replay(path, settings={"magnitude_mask": "[0 500 -20 -7]"}).status is bmc.Status.UNKNOWN

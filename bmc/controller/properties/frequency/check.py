@@ -8,10 +8,12 @@ from bmc.controller.properties.frequency.witness import UNSTABLE
 from bmc.engines.budget import Budget
 from bmc.result import Result, Scope, Verdict
 from encoders.controller.datapath import Datapath
-from encoders.controller.frequency import GAIN_MARGIN, PHASE_MARGIN, RESPONSE, Responses
+from encoders.controller.frequency import GAIN_MARGIN, PHASE_MARGIN, RESPONSE, Responses, degree
 from encoders.controller.transfer import loop_gains
 
 PROPERTIES = (RESPONSE, GAIN_MARGIN, PHASE_MARGIN, noise.NAME)
+MOST_CERTIFIED_DEGREE = 16
+"""z3 isolates the roots of a longer polynomial far more slowly than the subdivision decides its sign."""
 
 
 def require(name: str, model: Controller, datapath: Datapath) -> None:
@@ -36,7 +38,9 @@ def decide(name: str, model: Controller, datapath: Datapath, budget: Budget, sol
 
         if solve([breach(responses.requirements(name))], budget, (), solver).outcome is not Outcome.UNSAT:
             return Result(name, Verdict.UNKNOWN, Scope.UNBOUNDED, f"{solver} does not confirm the limit")
+    is_checkable = result.is_proof() and degree(responses.requirements(name)) <= MOST_CERTIFIED_DEGREE
     return replace(
         result,
+        certificate={"method": "frequency"} if is_checkable else {},
         figures=bode.charts(name, responses, result.numbers.get("share_of_rate")),
     )

@@ -53,7 +53,7 @@ def estimate(datapath: Datapath, check: Callable[[], None]) -> Result:
         paths = {}
         for name in dict.fromkeys(rounding.node for rounding in roundings):
             check()
-            paths[name] = transfer.numerator(name, transfer.linear.signals[output])
+            paths[name] = transfer.real_numerator(name, output)
         bias = sum(each.mean * float(sum(paths[each.node]) / sum(transfer.denominator)) for each in roundings)
         found.append((*_powers(roundings, paths, transfer.denominator), bias, output))
     power, powers, bias, output = max(found, key=lambda entry: entry[0] + entry[2] ** 2)
@@ -104,7 +104,7 @@ def _powers(
 def _roundings(transfer: Transfer, node: Sum) -> Iterator[_Rounding]:
     datapath = transfer.linear.datapath
     if isinstance(node.type, Float):
-        power = sum(_power(datapath, transfer, value) for value in _float_results(transfer, node))
+        power = sum(_power(transfer, node, value) for value in _float_results(transfer, node))
         yield _Rounding(node.name, 0.0, _FLOAT_VARIANCE * 4.0**-node.type.precision * power)
         return
     accumulation, step = datapath.accumulations[node.name], float(node.type.step)
@@ -154,16 +154,16 @@ def _float_results(transfer: Transfer, node: Sum) -> Iterator[Combination]:
         value = abs(term.coefficient.value)
         is_power_of_two = (value.numerator * value.denominator).bit_count() <= 1
         if not (is_power_of_two or (node.fused and count > 1)):
-            yield transfer.linear.sum([term])
+            yield transfer.linear.sum(node, count - 1, count)
         if count > 1:
-            yield transfer.linear.sum(node.terms[:count])
+            yield transfer.linear.sum(node, 0, count)
 
 
-def _power(datapath: Datapath, transfer: Transfer, value: Combination) -> float:
+def _power(transfer: Transfer, node: Sum, value: Combination) -> float:
     """Its mean square under white inputs that fill their ranges."""
     total = level = 0.0
-    for entry in datapath.inputs:
-        path, step = transfer.between(entry.name, value), entry.type.step
+    for entry in transfer.linear.datapath.inputs:
+        path, step = transfer.between(entry.name, node.name, value), entry.type.step
         total += float((entry.most - entry.least) * step) ** 2 / 12 * _energy(path)
         level += float((entry.most + entry.least) * step) / 2 * (sum(path.top) / sum(path.bottom))
     return total + level**2
