@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import webencodings
 
@@ -62,6 +63,20 @@ class Source:
         """An error at a position in `text`."""
         line_start = self.text.rfind("\n", 0, offset) + 1
         return InputError(message, self.name, self.text.count("\n", 0, offset) + 1, offset - line_start + 1)
+
+
+class Place(NamedTuple):
+    """A position in a file's text."""
+
+    source: Source
+    offset: int
+
+    def error(self, message: str) -> InputError:
+        return self.source.error(message, self.offset)
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.offset) + 1
 
 
 @dataclass(frozen=True)

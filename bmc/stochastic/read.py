@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bmc.errors import InputError
-from bmc.source import Inputs, Source
+from bmc.source import Inputs, Place, Source
 from bmc.stochastic.language.compose import actions_of, compose, moving, requirements_of, timed_events_of
 from bmc.stochastic.language.initial import initial_states
 from bmc.stochastic.language.modules import read_modules
@@ -13,11 +13,11 @@ from bmc.stochastic.language.properties import read_property
 from bmc.stochastic.language.property_file import choose, declare_properties
 from bmc.stochastic.language.rewards import Rewards
 from bmc.stochastic.language.scope import Names, Scope
-from bmc.stochastic.language.syntax import Node, Place, parse
-from bmc.stochastic.model import Model, ModelType
+from bmc.stochastic.language.syntax import Node, parse
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.formula import Property
+from bmc.stochastic.semantics.model import Model, ModelType
 
 _TYPES = {
     "dtmc": ModelType.DTMC,

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from bmc.errors import ReplayMismatch
 from bmc.result import Replay, Result, Verdict
-from bmc.stochastic.model import TIME_TOLERANCE, Model, ModelType
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.read import Study
 from bmc.stochastic.semantics.evaluator import Moment, Vector
@@ -24,6 +23,7 @@ from bmc.stochastic.semantics.formula import (
     outcome,
     truth,
 )
+from bmc.stochastic.semantics.model import TIME_TOLERANCE, Model, ModelType
 from bmc.stochastic.semantics.system import column
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from bmc.stochastic.exact.enclosure import EPSILON, Numbers, States
 from bmc.stochastic.exact.loops import spread
 from bmc.stochastic.kernel.listing import Listing
-from bmc.stochastic.model import ModelType
+from bmc.stochastic.semantics.model import ModelType
 
 Matrix: TypeAlias = Any
 """A `scipy.sparse.csr_array`."""

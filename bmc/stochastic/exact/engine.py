@@ -8,11 +8,11 @@ import psutil
 from bmc.engines.budget import Budget
 from bmc.result import Result
 from bmc.stochastic.kernel.listing import Lister, Listing, TooLarge
-from bmc.stochastic.model import Model
 from bmc.stochastic.options import StochasticOptions
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr
 from bmc.stochastic.semantics.formula import Path, Property, Reward, is_nested
+from bmc.stochastic.semantics.model import Model
 
 if TYPE_CHECKING:
     from bmc.stochastic.exact.chain import Chain

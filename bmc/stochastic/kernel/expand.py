@@ -12,8 +12,8 @@ from typing import Any
 
 from bmc.stochastic.kernel.expressions import Expressions
 from bmc.stochastic.kernel.lanes import INT, LANES, MASK, REAL, WORD, Cell, Lanes, Value, scalar
-from bmc.stochastic.model import Branch, Model, Variable
 from bmc.stochastic.semantics.expression import Expr
+from bmc.stochastic.semantics.model import Branch, Model, Variable
 from bmc.stochastic.semantics.streams import GAMMA
 
 PAUSED, FAULT, NO_ROOM_FOR_STATES, NO_ROOM_FOR_TRANSITIONS, TOO_WIDE = range(5)

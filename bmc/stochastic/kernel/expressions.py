@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bmc.stochastic.kernel.lanes import ALL, INT, MASK, NONE, REAL, Lanes, Value, splat
-from bmc.stochastic.model import Variable
 from bmc.stochastic.semantics.expression import Expr, Sort
+from bmc.stochastic.semantics.model import Variable
 
 _TYPES = {Sort.BOOL: MASK, Sort.INT: INT, Sort.REAL: REAL}
 

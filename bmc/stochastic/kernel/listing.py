@@ -13,10 +13,10 @@ from bmc.stochastic.kernel import expand
 from bmc.stochastic.kernel.expand import EXPANDED, FOUND, HASHED, Packing
 from bmc.stochastic.kernel.jit import compiled
 from bmc.stochastic.kernel.lanes import LANES
-from bmc.stochastic.model import Model
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.evaluator import Moment, Vector
 from bmc.stochastic.semantics.expression import Expr
+from bmc.stochastic.semantics.model import Model
 
 TRANSITIONS_A_STATE = 16
 """A limit on states allows this many transitions for each."""

@@ -10,9 +10,9 @@ from typing import TypeAlias
 from bmc.stochastic.kernel import variates
 from bmc.stochastic.kernel.lanes import ALL, INT, LANES, MASK, NONE, REAL, WORD, Cell, Lanes, Value, splat
 from bmc.stochastic.kernel.step import Step
-from bmc.stochastic.model import Model
 from bmc.stochastic.semantics.expression import Expr, defined
 from bmc.stochastic.semantics.formula import Formula, Path, envelope
+from bmc.stochastic.semantics.model import Model
 from bmc.stochastic.semantics.streams import GAMMA, Slots
 from bmc.stochastic.semantics.system import MEASURED_PATHS, NO, UNDECIDED, YES
 

@@ -12,10 +12,10 @@ from bmc.errors import InputError, InternalError
 from bmc.stochastic.kernel.jit import compiled
 from bmc.stochastic.kernel.loop import CAUGHT, CAUGHT_AT_LAST, FAULT, HOLD, POLL, Loop
 from bmc.stochastic.kernel.variants import LevelLoop, RewardLoop
-from bmc.stochastic.model import Model, ModelType
 from bmc.stochastic.semantics.evaluator import Moment, Vector, simulate
 from bmc.stochastic.semantics.expression import Expr
 from bmc.stochastic.semantics.formula import Formula, Path, Reward, Stay, envelope, is_nested
+from bmc.stochastic.semantics.model import Model, ModelType
 from bmc.stochastic.semantics.streams import stream_of
 from bmc.stochastic.semantics.system import CODES, MEASURED_PATHS, NO, YES, Batch
 

@@ -12,7 +12,7 @@ from functools import partial, reduce
 from bmc.stochastic.kernel import variates
 from bmc.stochastic.kernel.expressions import Expressions
 from bmc.stochastic.kernel.lanes import NONE, REAL, Cell, Lanes, Value, splat
-from bmc.stochastic.model import TIME_TOLERANCE, Branch, Model, ModelType, Update, Variable
+from bmc.stochastic.semantics.model import TIME_TOLERANCE, Branch, Model, ModelType, Update, Variable
 from bmc.stochastic.semantics.streams import CHOICE_SLOT, TIME_SLOT, Slots
 
 _NEVER = splat(REAL, math.inf)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.stochastic.kernel.listing import Lister, Listing, TooLarge
-from bmc.stochastic.model import Action, Branch, Model
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.evaluator import Vector
 from bmc.stochastic.semantics.formula import Path, envelope
+from bmc.stochastic.semantics.model import Action, Branch, Model
 
 MAX_CLASS = 100_000
 _EARLY_TRIES = 8

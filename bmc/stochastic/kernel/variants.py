@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from bmc.stochastic.kernel.lanes import INT, LANES, REAL, Cell, Value, splat
 from bmc.stochastic.kernel.loop import FAULT, PASSED, Cases, Loop
 from bmc.stochastic.kernel.step import Step
-from bmc.stochastic.model import Model
 from bmc.stochastic.semantics.expression import Expr, defined
 from bmc.stochastic.semantics.formula import Path, Reward
+from bmc.stochastic.semantics.model import Model
 from bmc.stochastic.semantics.system import YES
 
 

@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 
 from bmc.stochastic.kernel.lanes import REAL, WORD, Lanes, Value, splat
-from bmc.stochastic.model import Delay
 from bmc.stochastic.semantics import streams
+from bmc.stochastic.semantics.model import Delay
 
 _ONE = 1023 << 52
 _ROOT_HALF = 0x3FE6A09E667F3BCD

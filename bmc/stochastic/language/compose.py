@@ -9,12 +9,13 @@ from functools import reduce
 from typing import TypeAlias
 
 from bmc.errors import suggest
+from bmc.source import Place
 from bmc.stochastic.language.modules import Command, Outcome
 from bmc.stochastic.language.scope import Scope
-from bmc.stochastic.language.syntax import Node, Place
-from bmc.stochastic.model import Action, Branch, Delay, ModelType, Requirement, TimedEvent, Update
+from bmc.stochastic.language.syntax import Node
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr
+from bmc.stochastic.semantics.model import Action, Branch, Delay, ModelType, Requirement, TimedEvent, Update
 
 MAX_COMBINATIONS = 20_000
 _PARALLEL = ("synchronised", "interleaved", "restricted")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from bmc.stochastic.language.modules import Declared
 from bmc.stochastic.language.scope import Scope
 from bmc.stochastic.language.syntax import Node, subnodes
-from bmc.stochastic.model import InitialStates
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Sort
+from bmc.stochastic.semantics.model import InitialStates
 
 _MAX_WORK = 1_000_000
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from bmc.errors import suggest
-from bmc.source import Source
+from bmc.source import Place, Source
 from bmc.stochastic.language.scope import Names, Scope
-from bmc.stochastic.language.syntax import Node, Place
-from bmc.stochastic.model import Delay, ModelType, Update, Variable
+from bmc.stochastic.language.syntax import Node
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import MAX_INTEGER, Expr, Sort
+from bmc.stochastic.semantics.model import Delay, ModelType, Update, Variable
 
 MAX_VARIABLES = 5_000
 MAX_COMMANDS = 20_000

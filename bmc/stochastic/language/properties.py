@@ -8,7 +8,6 @@ from bmc.stochastic.language.property_file import Entry
 from bmc.stochastic.language.rewards import Rewards
 from bmc.stochastic.language.scope import Names, Scope
 from bmc.stochastic.language.syntax import Node, subnodes, text_of
-from bmc.stochastic.model import TIME_TOLERANCE
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.formula import (
     Arithmetic,
@@ -26,6 +25,7 @@ from bmc.stochastic.semantics.formula import (
     disjunction,
     negated,
 )
+from bmc.stochastic.semantics.model import TIME_TOLERANCE
 
 MAX_OPERATORS = 1_000
 """Operators in one property, with `<=>`, W and references written out."""

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from bmc.errors import suggest
+from bmc.source import Place
 from bmc.stochastic.language.scope import Scope
-from bmc.stochastic.language.syntax import Node, Place
-from bmc.stochastic.model import Action, Model, ModelType
+from bmc.stochastic.language.syntax import Node
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr
+from bmc.stochastic.semantics.model import Action, Model, ModelType
 
 _ZERO = ex.constant(0.0)
 

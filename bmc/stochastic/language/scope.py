@@ -9,8 +9,8 @@ from functools import partial, reduce
 from lark import Token
 
 from bmc.errors import InputError, suggest
-from bmc.source import Source
-from bmc.stochastic.language.syntax import Node, Place, parse, place_of
+from bmc.source import Place, Source
+from bmc.stochastic.language.syntax import Node, parse, place_of
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr, Value
 from encoders.limits import MAX_NESTING

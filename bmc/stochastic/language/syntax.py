@@ -1,14 +1,13 @@
 """Parsing, and positions in what was parsed."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from lark import Token
 
 from bmc.errors import InputError
 from bmc.parsing import Grammar
-from bmc.source import Source
+from bmc.source import Place, Source
 
 _GRAMMAR = Grammar("bmc.stochastic.language", "prism.lark", starts=("model", "properties", "expression"))
 _INNER_PATH = re.compile(r"[^\[\s]\s*\b[FGX]\s*([<>]=?\s*[\w.]+\s*)?$|\(\s*[FGX]\b.*\)\s*$")
@@ -19,15 +18,6 @@ class Node(Protocol):
 
     data: str
     children: list[Any]
-
-
-@dataclass(frozen=True)
-class Place:
-    source: Source
-    offset: int
-
-    def error(self, message: str) -> InputError:
-        return self.source.error(message, self.offset)
 
 
 def parse(source: Source, start: str) -> Node:

@@ -6,9 +6,9 @@ as a mode or a flag, has no distance of its own: it is one step further than the
 
 from functools import partial, reduce
 
-from bmc.stochastic.model import Model
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr, Sort, Valuation
+from bmc.stochastic.semantics.model import Model
 
 _ZERO, _ONE = ex.constant(0.0), ex.constant(1.0)
 _FAR = ex.constant(1e12)

@@ -11,10 +11,19 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from bmc.errors import InputError
-from bmc.stochastic.language.syntax import Place
-from bmc.stochastic.model import TIME_TOLERANCE, Action, Branch, Delay, Model, ModelType, Party, Update
+from bmc.source import Place
 from bmc.stochastic.semantics.expression import Expr, Valuation, power
 from bmc.stochastic.semantics.formula import Reward, Stay
+from bmc.stochastic.semantics.model import (
+    TIME_TOLERANCE,
+    Action,
+    Branch,
+    Delay,
+    Model,
+    ModelType,
+    Party,
+    Update,
+)
 from bmc.stochastic.semantics.streams import CHOICE_SLOT, TIME_SLOT, Slots, uniform
 
 Vector: TypeAlias = tuple[int, ...]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from bmc.result import Verdict
-from bmc.stochastic.language.syntax import Place
+from bmc.source import Place
 from bmc.stochastic.semantics import expression as ex
 from bmc.stochastic.semantics.expression import Expr, Valuation
 

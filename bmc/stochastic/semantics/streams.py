@@ -6,7 +6,7 @@ A path is thus the same whichever lane, process or machine draws it, and however
 import hashlib
 from dataclasses import dataclass
 
-from bmc.stochastic.model import Model
+from bmc.stochastic.semantics.model import Model
 
 GAMMA = 0x9E3779B97F4A7C15
 ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-from bmc.stochastic.language.syntax import Place
+from bmc.source import Place
 from bmc.stochastic.semantics.expression import Expr, State
 
 TIME_TOLERANCE = 2.0**-36
