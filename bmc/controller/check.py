@@ -10,7 +10,6 @@ from bmc.controller.explain.facts import facts
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.properties import (
-    algebraic,
     coefficients,
     error,
     limit_cycle,
@@ -19,6 +18,7 @@ from bmc.controller.properties import (
     step_response,
     step_tests,
 )
+from bmc.controller.properties.algebra import check as algebraic
 from bmc.controller.properties.frequency import check as frequency
 from bmc.controller.properties.nonlinear import error as limited_error
 from bmc.controller.properties.nonlinear import overflow as limited_overflow

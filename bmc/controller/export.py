@@ -10,7 +10,8 @@ from bmc.controller.analysis.exact import prove
 from bmc.controller.check import properties
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.properties import algebraic, error, limit_cycle, overflow, response, step_tests
+from bmc.controller.properties import error, limit_cycle, overflow, response, step_tests
+from bmc.controller.properties.algebra import check as algebraic
 from bmc.controller.properties.algebra import smt
 from bmc.controller.properties.problem import Problem
 from bmc.engines.budget import Budget

@@ -6,7 +6,8 @@ from bmc.controller.explain.numbers import brief, shown_range
 from bmc.controller.explain.runs import cycle_length, cycle_trace, number, start_state, stimulus, trace
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
-from bmc.controller.properties import algebraic, coefficients, step_tests
+from bmc.controller.properties import coefficients, step_tests
+from bmc.controller.properties.algebra import check as algebraic
 from bmc.controller.properties.frequency import witness
 from bmc.controller.semantics.balls import Imprecise
 from bmc.controller.semantics.goals import response_goal

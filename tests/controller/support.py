@@ -1,5 +1,5 @@
 from bmc.controller.options import ControllerOptions
-from bmc.controller.properties import algebraic
+from bmc.controller.properties.algebra import check as algebraic
 from bmc.controller.read import read
 from bmc.engines.budget import Budget
 from bmc.result import Verdict

@@ -14,7 +14,7 @@ from bmc.controller.analysis.cuts import linearized
 from bmc.controller.explain.charts import band_chart
 from bmc.controller.explain.numbers import brief, exact, real, up
 from bmc.controller.explain.runs import recorded
-from bmc.controller.properties import algebraic
+from bmc.controller.properties.algebra import check as algebraic
 from bmc.controller.properties.problem import Problem, clear_for
 from bmc.controller.properties.step_tests import StepTest, step_tests
 from bmc.controller.search.deep import DEEPEST

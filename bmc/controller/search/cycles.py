@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bmc.controller.analysis.subdivision import feedback_loops, periodic_states
 from bmc.controller.analysis.zero_input import steady_ranges
 from bmc.controller.search.batch import Lanes, as_exact
 from bmc.controller.search.deep import WORK
+from bmc.controller.search.subdivision import feedback_loops, periodic_states
 from bmc.controller.semantics.record import simulator_of
 from bmc.controller.semantics.recurrence import period_from
 from bmc.controller.semantics.run import Run

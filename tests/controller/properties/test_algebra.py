@@ -10,7 +10,7 @@ import pytest
 import scipy.linalg
 
 from bmc.controller.analysis.algebra.zeros import zero_dynamics
-from bmc.controller.properties import algebraic
+from bmc.controller.properties.algebra import check as algebraic
 from bmc.controller.properties.algebra import smt
 from bmc.errors import InputError
 from encoders.algebra.polynomials import product

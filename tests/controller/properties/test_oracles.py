@@ -7,8 +7,8 @@ from fractions import Fraction
 import pytest
 
 from bmc.controller.analysis.bounds import Analysis
-from bmc.controller.analysis.subdivision import feedback_loops, periodic_states
 from bmc.controller.search.beam import Search
+from bmc.controller.search.subdivision import feedback_loops, periodic_states
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome, solve
 from encoders.controller import queries

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from bmc.controller.model import Controller
-from bmc.controller.properties import algebraic
+from bmc.controller.properties.algebra import check as algebraic
 from bmc.controller.properties.algebra import poles, ranks, robust
 from bmc.controller.properties.algebra.question import Evidence, Question
 from bmc.engines.budget import Budget
