@@ -1,10 +1,11 @@
 """Circuits of the Hardware Model Checking Competitions, beside ABC's `pdr`.
 
-    python -m benchmarks.hardware FOLDER
+    python -m benchmarks.hardware FOLDER [tuning]
 
-FOLDER holds hwmcc08/, hwmcc11/single/ and hwmcc20/aig-1.8/, as github.com/gipsyh/mc-benchmark does. The
-sample is seeded, and leaves out the corpus's circuits. Each run is stopped after 20 CPU seconds of all its
-processes together. bmc is run without ABC, and with it if the `abc` extra is installed.
+FOLDER holds hwmcc08/, hwmcc11/single/ and hwmcc20/aig-1.8/, as github.com/gipsyh/mc-benchmark does. Two
+seeded samples leave out the corpus's circuits and each other: one for tuning, and one set aside. Each run is
+stopped after 20 CPU seconds of all its processes together. bmc is run without ABC, and then with it if the
+`abc` extra is installed.
 """
 
 import random
@@ -12,11 +13,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import BMC, CORPUS, Measure, measure, print_table
+from benchmarks.measure import BMC, CORPUS, Measure, measure, measure_peer, print_table
 
 YEARS = ("hwmcc08", "hwmcc11/single", "hwmcc20/aig-1.8")
 GATES = range(500, 15_001)
-SIZE, SEED, LIMIT = 40, 2027, 20
+SIZE, LIMIT = 40, 20
+TUNING_SEED, ASIDE_SEED = 2027, 2028
 
 
 def population(folder: Path) -> list[Path]:
@@ -33,8 +35,11 @@ def gates(path: Path) -> int:
         return int(stream.readline().split()[5])
 
 
-def sample(folder: Path) -> list[Path]:
-    return sorted(random.Random(SEED).sample(population(folder), SIZE))
+def sample(folder: Path, tuning: bool) -> list[Path]:
+    everything = population(folder)
+    tuned = random.Random(TUNING_SEED).sample(everything, SIZE)
+    others = [path for path in everything if path not in tuned]
+    return sorted(tuned if tuning else random.Random(ASIDE_SEED).sample(others, SIZE))
 
 
 def has_resets(path: Path) -> bool:
@@ -46,9 +51,7 @@ def has_resets(path: Path) -> bool:
 def pdr(path: Path) -> tuple[str, Measure]:
     # Left to itself, `pdr` starts an uninitialised latch at 0, which is another question.
     prepare = "logic; undc; strash; zero; " if has_resets(path) else ""
-    run = measure(
-        ["berkeley-abc", "-c", f"read {path}; {prepare}pdr"], quiet=True, limit=3600, cpu_limit=LIMIT
-    )
+    run = measure_peer(["berkeley-abc", "-c", f"read {path}; {prepare}pdr"], path, LIMIT)
     verdicts = {"Property proved": "holds", "was asserted": "violated"}
     return next((verdict for words, verdict in verdicts.items() if words in run.output), "unknown"), run
 
@@ -79,8 +82,8 @@ def report(paths: list[Path], sides: dict[str, list[tuple[str, Measure]]]) -> No
     print_table("Totals", ["", "decided", "CPU s", "wall s", "peak MB"], totals)
 
 
-def main(folder: Path) -> None:
-    paths = sample(folder)
+def main(folder: Path, tuning: bool) -> None:
+    paths = sample(folder, tuning)
     sides = {"ABC pdr": [pdr(path) for path in paths]}
     for name, engine in (("bmc without ABC", "smt"), ("bmc", "auto")):
         sides[name] = [ours(path, engine) for path in paths]
@@ -88,4 +91,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:] == ["tuning"])

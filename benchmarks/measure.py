@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import hashlib
 import json
 import os
 import resource
@@ -11,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,19 @@ def measure(
         output.seek(0)
         cpu = limit if status is None else _children_cpu() - before
         return Measure(wall, cpu, peak / 1e6, status, output.read())
+
+
+def measure_peer(command: Sequence[object], model: Path, cpu_limit: float) -> Measure:
+    """Another tool's run on a model. If BMC_PEER_RUNS names a folder, it is made once and kept there."""
+    words = [str(word).replace(str(model), "") for word in command]
+    key = hashlib.sha256(repr((words, cpu_limit, model.read_bytes())).encode()).hexdigest()
+    kept = Path(folder, f"{key}.json") if (folder := os.environ.get("BMC_PEER_RUNS")) else None
+    if kept and kept.exists():
+        return Measure(**json.loads(kept.read_text()))
+    run = measure(command, limit=3600, quiet=True, cpu_limit=cpu_limit)
+    if kept:
+        kept.write_text(json.dumps(asdict(run)))
+    return run
 
 
 def bmc(*words: object, limit: float = 600) -> Measure:

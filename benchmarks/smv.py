@@ -1,6 +1,7 @@
 """SMV models beside NuSMV, in CPU seconds of all processes: `python -m benchmarks.smv [tuning] [aside]`.
 
-NuSMV must be on PATH, and gets the better of its default and `-dynamic -coi -df`; bmc gets no option.
+NuSMV must be on PATH, and gets the better of its default and `-dynamic -coi -df`. bmc gets only a
+timeout that it never reaches, so that the limit on CPU time is what stops it, however busy the machine.
 NUSMV_EXAMPLES names the `examples` folder of NuSMV 2.7.0, for the public files that the corpus lacks.
 
 The models were split, by family, before the engines were tuned. A family set aside has the first size, of a
@@ -20,11 +21,11 @@ from typing import TypeAlias
 
 from benchmarks import smv_families as families
 from benchmarks import smv_models as models
-from benchmarks.measure import BMC, CORPUS, Measure, measure, print_table
+from benchmarks.measure import BMC, CORPUS, Measure, measure, measure_peer, print_table
 
 SMV = CORPUS / "smv"
 EXAMPLES = Path(os.environ.get("NUSMV_EXAMPLES", SMV / "nusmv"))
-LIMIT = 15
+LIMIT = 10
 """CPU seconds. A run that is stopped counts as having taken that long."""
 
 Model: TypeAlias = Path | tuple[Callable[[int], str], int]
@@ -68,14 +69,14 @@ HALVES: dict[str, list[Model]] = {
 
 
 def nusmv(path: Path) -> Measure:
-    best = measure(["NuSMV", "-dynamic", "-coi", "-df", path], quiet=True, cpu_limit=LIMIT)
-    plain = measure(["NuSMV", path], quiet=True, cpu_limit=best.cpu)
+    best = measure_peer(["NuSMV", "-dynamic", "-coi", "-df", path], path, LIMIT)
+    plain = measure_peer(["NuSMV", path], path, best.cpu)
     return plain if plain.status == 0 and plain.cpu < best.cpu else best
 
 
 def ours(path: Path, out: Path) -> tuple[Measure, list[bool]]:
     """With the truth of each specification; none if any is undecided."""
-    run = measure([*BMC, "check", path, "--json", "--out", out], cpu_limit=LIMIT)
+    run = measure([*BMC, "check", path, "--timeout", 600, "--json", "--out", out], cpu_limit=LIMIT)
     results = [] if run.status is None else run.results
     results = [result for result in results if result["property"] not in ("consistency", "deadlock")]
     if not results or any(result["verdict"] == "unknown" for result in results):

@@ -13,7 +13,7 @@ from bmc.certificates import invariant
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.result import Replay, Result
-from bmc.smv.model import Logic, Model
+from bmc.smv.language.model import Logic, Model
 from bmc.smv.options import SmvOptions
 from bmc.smv.semantics.faults import refuse_faults
 from bmc.smv.single.lowered import lowered

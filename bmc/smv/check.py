@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from bmc.smv.options import SmvOptions
 from bmc.smv.single import check as single
 from bmc.task import Plan

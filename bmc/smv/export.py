@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from bmc.engines.solvers.smt import smtlib
 from bmc.errors import InputError
-from bmc.smv.model import Logic, Model, Spec
+from bmc.smv.language.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
 from bmc.smv.semantics.faults import refuse_faults
 from encoders.smv.lower import Lowering

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from bmc.errors import InputError, suggest
 from bmc.smv.language.flatten import flatten
+from bmc.smv.language.model import Model, Spec
 from bmc.smv.language.parser import begins_with_section, parse_expression, parse_specs, section_text
 from bmc.smv.language.specs import logic_of, read_spec
 from bmc.smv.language.syntax import SpecText
-from bmc.smv.model import Model, Spec
 from bmc.smv.options import SmvOptions
 from bmc.source import Inputs, Source
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bmc.result import Replay, Result
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from bmc.smv.options import SmvOptions
 from bmc.smv.single import replay as single
 

@@ -9,7 +9,7 @@ from bmc.engines.bdd.manager import TOO_LARGE
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.result import Result, Scope, Table, Verdict
-from bmc.smv.model import Logic, Model, Spec
+from bmc.smv.language.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
 from bmc.smv.semantics.faults import refuse_faults
 from bmc.task import Attempt, Plan, Task

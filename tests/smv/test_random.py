@@ -6,7 +6,7 @@ import random
 import pytest
 
 from bmc.errors import InputError
-from bmc.smv.model import Logic
+from bmc.smv.language.model import Logic
 from bmc.smv.semantics.ctl import Graph, Reading
 from bmc.smv.semantics.enumeration import Explorer
 from bmc.smv.semantics.evaluate import Fault, Frame

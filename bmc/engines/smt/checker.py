@@ -16,10 +16,12 @@ from bmc.engines.budget import Budget
 from bmc.engines.schedule import deepening
 from bmc.engines.smt.ltl import Finding, Limits, fair_path, reach, satisfy
 from bmc.engines.unrolling import Methods
+from bmc.options import DEFAULT_BOUND
 from bmc.result import Scope, Verdict
 from encoders.temporal.formula import Formula, negation, normal_form
 from encoders.temporal.ltl_automaton import Promises
 from encoders.temporal.reachability import invariant_goal
+from encoders.transition.structure import is_finite
 from encoders.transition.system import System, Term
 
 Learnt: TypeAlias = Callable[[Answer], None]
@@ -83,7 +85,11 @@ class Checker:
         witness: bool = False,
     ) -> Answer:
         """Compassion is ignored, as in NuSMV. With `witness`, a proof has a tree too, if runs show it."""
-        return _deepening(lambda depth: self._ctl(formula, depth, budget, learnt, witness), bound, learnt)
+
+        def within(depth: int) -> Answer:
+            return self._ctl(formula, self._limits(depth, bound, budget), learnt, witness)
+
+        return _deepening(within, bound, learnt)
 
     def deadlock(self, bound: int | None, budget: Budget, learnt: Learnt = _ignore) -> Answer:
         """Violated, with a run, if a state with no successor is reachable."""
@@ -128,15 +134,20 @@ class Checker:
             )
         return self._deadlock_free[bound]
 
-    def _ctl(
-        self, formula: Formula[Term], bound: int, budget: Budget, learnt: Learnt, witness: bool
-    ) -> Answer:
+    def _limits(self, depth: int, bound: int | None, budget: Budget) -> Limits:
+        """For one depth of a deepening search. Spacer need not end, and must not hold up the next depth."""
+        if bound is None and not is_finite(self._system):
+            return Limits(depth, budget, min(self._patience, depth / DEFAULT_BOUND))
+        return Limits(depth, budget, self._patience)
+
+    def _ctl(self, formula: Formula[Term], limits: Limits, learnt: Learnt, witness: bool) -> Answer:
         from bmc.engines.smt.ctl import Branching
 
-        def endless() -> bool:
-            return not self._system.justice and self._is_deadlock_free(bound, budget)
+        system, bound = replace(self._system, compassion=()), limits.depth
 
-        system, limits = replace(self._system, compassion=()), Limits(bound, budget, self._patience)
+        def endless() -> bool:
+            return not self._system.justice and self._is_deadlock_free(bound, limits.budget)
+
         found = Branching(system, formula, limits, endless).refute()
         if found.tree:
             return Answer(Verdict.VIOLATED, Scope.UNBOUNDED, _BRANCHING, runs=found.tree)

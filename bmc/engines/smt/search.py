@@ -1,6 +1,7 @@
 """The search for a system's target: as a circuit if it is finite, and else inside z3, with Spacer."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -52,8 +53,10 @@ def path_of(search: Search, system: System) -> tuple[Valuation, ...]:
 class TheorySearch(Search):
     def __init__(self, goal: Goal, bound: int | None, clear: int, prove: bool) -> None:
         super().__init__(bound, clear, prove)
-        self._goal, self._guessed = goal, not prove
-        self._guessing = Contender(self._guess, self._may_guess, restarts=True)
+        self._goal = goal
+        self._guidance = deque([True, False])
+        """The settings of Spacer that have not given up. They alternate."""
+        self._guessing = Contender(self._guess, self._may_guess, restarts=True, share=float(prove))
         self.contenders.append(self._guessing)
 
     def _unroll(self, initial: bool) -> Unrolling:
@@ -69,14 +72,19 @@ class TheorySearch(Search):
         """Only after 1-induction has had its turn."""
         tried = not self._may_induct() or (self._step is not None and self._step.depth > 1)
         in_time = self.bound == math.inf or self._guessing.spent < _GUESSING_SECONDS / 2
-        return tried and in_time and self._may_prove() and not self._guessed
+        return tried and in_time and self._may_prove() and bool(self._guidance)
 
     def _guess(self, turn: Budget) -> None:
         from bmc.engines.smt.spacer import invariant
 
+        guided = self._guidance[0]
+        self._guidance.rotate()
         try:
-            found = invariant(self._goal, turn if self.bound == math.inf else turn.part(_GUESSING_SECONDS))
+            found = invariant(
+                self._goal, turn if self.bound == math.inf else turn.part(_GUESSING_SECONDS), guided
+            )
         except Inconclusive:
-            found = None
-        self._guessed = True
+            self._guidance.remove(guided)
+            return
+        self._guidance.clear()
         self.proof = None if found is None else Proof("an inductive invariant (Spacer)", found)

@@ -10,8 +10,12 @@ from bmc.engines.solvers.smt import Expr
 from encoders.temporal.reachability import Goal
 
 
-def invariant(goal: Goal, budget: Budget) -> dict[str, Any] | None:
-    """Its certificate, or None if none will be found. May raise `Inconclusive`."""
+def invariant(goal: Goal, budget: Budget, guided: bool) -> dict[str, Any] | None:
+    """Its certificate, or None if none will be found. May raise `Inconclusive`.
+
+    `guided` turns on global guidance (Krishnan, Chen, Shoham and Gurfinkel), which generalises from several
+    lemmas at once. It finds relations between counters that Spacer would else learn one value at a time.
+    """
     system, timeline = goal.system, Timeline(goal.system)
     at, before, after = timeline.at, timeline.symbols(system.states, 0), timeline.symbols(system.states, 1)
     if not before:
@@ -29,6 +33,7 @@ def invariant(goal: Goal, budget: Budget) -> dict[str, Any] | None:
         z3.SolverFor("HORN"),
         [*timeline.symbols(system.variables, 0), *timeline.symbols(system.variables, 1)],
     )
+    guesser.set("spacer.global", guided)
     guesser.add([z3.ForAll(symbols, duty) for duty in duties(holds(*before), holds(*after))])
     if not satisfiable(guesser, budget):
         return None

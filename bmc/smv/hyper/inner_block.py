@@ -11,7 +11,7 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from bmc.smv.semantics.cycles import Edge, on_fair_cycles
 from bmc.smv.semantics.enumeration import Explorer, TooLarge
 from bmc.smv.semantics.evaluate import Frame, State, Unassigned

@@ -12,12 +12,12 @@ from bmc.errors import InputError, suggest
 from bmc.phrases import counted
 from bmc.smv.hyper.parser import LOOSE, LOOSE_HINT, Quantifier, parse_formula
 from bmc.smv.language.flatten import flatten
+from bmc.smv.language.model import Logic, Model
 from bmc.smv.language.names import Definition, Names, Scope
 from bmc.smv.language.parser import excerpt, parse_expression
 from bmc.smv.language.precedence import Misparse, branch
 from bmc.smv.language.specs import temporal
 from bmc.smv.language.syntax import Node
-from bmc.smv.model import Logic, Model
 from bmc.smv.options import SmvOptions
 from bmc.source import Inputs, Source
 from encoders.smv.expr import FAILS, NEXT, SET, Expr

@@ -6,11 +6,11 @@ from bmc.errors import InputError, suggest
 from bmc.smv.language import syntax
 from bmc.smv.language.assignments import Assigner, require_state
 from bmc.smv.language.instances import Instances
+from bmc.smv.language.model import Logic, Model
 from bmc.smv.language.names import Definition, Group, Names, Scope
 from bmc.smv.language.parser import parse_expression, parse_model
 from bmc.smv.language.specs import read_spec
 from bmc.smv.language.syntax import Module, Place
-from bmc.smv.model import Logic, Model
 from bmc.source import Source
 from encoders.smv.model import Constraint
 

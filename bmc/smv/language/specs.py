@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from bmc.smv.language.assignments import require_state
+from bmc.smv.language.model import Logic, Spec
 from bmc.smv.language.names import Definition, Group, Names, Scope, member_name
 from bmc.smv.language.parser import section_text
 from bmc.smv.language.precedence import CTL_PREFIXES, LTL_INFIXES, LTL_PREFIXES, unparse
 from bmc.smv.language.syntax import Node, SpecText
-from bmc.smv.model import Logic, Spec
 from encoders.smv.expr import FAILS, INPUT, NEXT, SET, Expr, leaves
 from encoders.temporal.formula import Formula, Op
 

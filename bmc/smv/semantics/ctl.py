@@ -8,7 +8,7 @@ universal one needs every successor, which only a small model allows.
 from enum import Enum
 from typing import TypeAlias
 
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from bmc.smv.semantics.cycles import Edge, on_fair_cycles
 from bmc.smv.semantics.enumeration import Explorer
 from bmc.smv.semantics.evaluate import Frame, State

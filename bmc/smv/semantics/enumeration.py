@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from bmc.smv.semantics.evaluate import Fault, Frame, State, Unassigned
 from encoders.smv.expr import Expr, Variable
 from encoders.smv.types import Value

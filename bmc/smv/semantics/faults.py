@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from bmc.engines.budget import Budget
 from bmc.engines.schedule import first_of
 from bmc.errors import InputError, InternalError
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from bmc.smv.semantics.enumeration import Search, TooLarge
 from bmc.smv.semantics.evaluate import Fault, Frame
 from encoders.smv.expr import FAILS, INPUT, NEXT, Expr, Terms, Variable, leaf_name, leaves

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from bmc.errors import ReplayMismatch
 from bmc.result import Trace
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from bmc.smv.semantics.evaluate import Fault, Frame, State, Unassigned
 from encoders.smv.expr import Expr, Variable
 from encoders.smv.model import Constraint

@@ -13,7 +13,7 @@ from bmc.errors import InputError
 from bmc.options import DEFAULT_BOUND
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
-from bmc.smv.model import Logic, Model, Spec
+from bmc.smv.language.model import Logic, Model, Spec
 from bmc.smv.options import SmvOptions
 from bmc.smv.semantics.faults import refuse_faults
 from bmc.smv.single.explain import fault_result, spec_result

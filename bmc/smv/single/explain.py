@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 from bmc.engines.answer import Answer
 from bmc.engines.answer import Run as CodedRun
 from bmc.result import Result, Scope, Trace, Verdict
+from bmc.smv.language.model import Logic, Model, Spec
 from bmc.smv.language.precedence import unparse
-from bmc.smv.model import Logic, Model, Spec
 from bmc.smv.semantics.runs import Run, to_trace, without_inputs
 from bmc.smv.single.replay import failing_step, path_of
 from encoders.smv.expr import INPUT, Expr

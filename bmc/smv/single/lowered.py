@@ -2,7 +2,7 @@
 
 from functools import cached_property, lru_cache
 
-from bmc.smv.model import Model
+from bmc.smv.language.model import Model
 from encoders.smv.lower import Lowering
 from encoders.transition.system import System
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from bmc.errors import InputError, ReplayMismatch
 from bmc.result import Replay, Result, Trace, Verdict
-from bmc.smv.model import Logic, Model, Spec
+from bmc.smv.language.model import Logic, Model, Spec
 from bmc.smv.semantics.ctl import Graph, Reading
 from bmc.smv.semantics.enumeration import Explorer, TooLarge
 from bmc.smv.semantics.evaluate import Fault, State

@@ -112,3 +112,21 @@ def test_nested_ctl_on_integers(env):
     assert Checker(system).ctl(back, 4, Budget()).is_proof
     answer = Checker(system).ctl(Formula(Op.FORALL, (always(back),)), 4, Budget())
     assert answer.verdict is Verdict.VIOLATED and answer.runs[0].steps[-1] == {"x": 1}
+
+
+def test_a_relation_between_counters_is_found_however_far_they_count(env):
+    m, one = env.formula_manager, env.formula_manager.Int(1)
+    x, y = (Variable(name, m.Symbol(name, INT), m.Symbol(f"{name}'", INT)) for name in "xy")
+    moving = m.GT(y.now, m.Int(0))
+    system = System(
+        env,
+        (x, y),
+        (m.Equals(x.now, m.Int(0)), m.Equals(y.now, m.Int(10**6))),
+        (
+            m.Equals(x.next, m.Ite(moving, m.Plus(x.now, one), x.now)),
+            m.Equals(y.next, m.Ite(moving, m.Minus(y.now, one), y.now)),
+        ),
+    )
+    term = m.LE(x.now, m.Int(10**6))
+    answer = Checker(system).invariant(term, None, Budget(120))
+    assert answer.is_proof and confirm(system, term, answer.certificate, Budget()).reproduced
