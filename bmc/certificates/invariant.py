@@ -14,10 +14,10 @@ from bmc.errors import InputError
 from bmc.result import Replay
 from encoders.temporal.formula import Formula, negation, normal_form
 from encoders.temporal.ltl_automaton import Promises
-from encoders.temporal.reachability import Goal, invariant_goal, rounds_goal, without_compassion
+from encoders.temporal.reachability import invariant_goal, rounds_goal, without_compassion
 from encoders.transition.circuit import Circuit
 from encoders.transition.structure import has_circuit
-from encoders.transition.system import System, Term
+from encoders.transition.system import Goal, System, Term
 
 Question: TypeAlias = Term | Formula[Term]
 """An invariant's term, or an LTL formula."""

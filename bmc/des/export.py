@@ -26,7 +26,7 @@ _INFIX = {Op.OR: "|", Op.UNTIL: "U"}
 
 
 def export(plant: Plant, options: DesOptions) -> dict[str, str]:
-    """One property is `.hq`; several are `.NAME.hq`."""
+    """The plant as SMV, with a `.hq` file for one property or a `.NAME.hq` file for each of several."""
     names = selected(options)
     try:
         bodies = {name: body_of(PROPERTIES[name], options.steps) for name in names}
@@ -80,7 +80,7 @@ def _enumeration(variable: str, values: Iterable[str]) -> str:
 
 
 def _identifiers(prefix: str, names: Sequence[str]) -> list[str]:
-    """Any other character becomes `_`. Names that then clash are told apart by a number."""
+    """The names as SMV identifiers: other characters become `_`, and clashes get a number."""
     plain = [prefix + re.sub(r"\W", "_", name, flags=re.ASCII) for name in names]
     owner: dict[str, int] = {word: k for k, word in enumerate(plain) if word == prefix + names[k]}
     for k, word in enumerate(plain):
@@ -98,7 +98,7 @@ def _hq(prefix: str, body: Body) -> str:
 
 
 def _formula(body: Body) -> str:
-    """In HyperQB's syntax, bracketed so that no reader's precedence matters."""
+    """The formula in HyperQB's syntax, bracketed so that no reader's precedence matters."""
     if body.atom is not None:
         return _atom(body.atom)
     first, last = body.args[0], body.args[-1]

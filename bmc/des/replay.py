@@ -120,7 +120,7 @@ class _Run:
 
 
 def _look_alike(left: _Run, right: _Run, *cuts: int) -> None:
-    """Each stretch between the cuts looks the same, so that any of them may be repeated."""
+    """Require the same observation from both runs between each two cuts, so that loops can repeat."""
     _require(left.end == right.end and left.trace.loop == right.trace.loop, "the runs are not aligned")
     for first, end in zip((1, *cuts), (*cuts, left.end), strict=True):
         ours, theirs = (" ".join(run.seen(first, end)) or "nothing" for run in (left, right))

@@ -6,7 +6,7 @@ from encoders.des.properties import PROPERTIES
 
 
 def selected(options: DesOptions) -> list[str]:
-    """Those named, or else all that the given options allow."""
+    """The properties that were named, or else all that the given options allow."""
     if options.settings:
         raise InputError("--set does not apply to automata")
     if options.spec is not None:

@@ -101,7 +101,7 @@ class _Part:
             self.layers.append(self._closed([y for x in self.layers[-1] for _, y in self._seen(count, x)]))
 
     def lives(self, instant: int, at_start: bool) -> dict[State, int]:
-        """For each state at the instant, up to how many symbols a run from it can be seen so."""
+        """For each state at the instant, the length of the longest prefix that a run through it explains."""
         later: dict[State, int] = {}
         for count in reversed(range(instant, len(self.layers))):
             layer = self.layers[count]

@@ -48,7 +48,7 @@ def hyper_formula(kripke: Kripke, entry: Property, steps: int | None) -> tuple[H
 
 
 def solve(plant: Plant, name: str, entry: Property, options: DesOptions, budget: Budget) -> Result:
-    """The plant has one component."""
+    """Decide a property of a plant with one component, as a HyperLTL formula."""
     kripke = kripke_of(plant if "fault" in entry.needs else replace(plant, faults=frozenset()), budget)
     formula, copies = hyper_formula(kripke, entry, options.steps)
 

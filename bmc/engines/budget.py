@@ -57,7 +57,7 @@ class Budget:
         return Budget(self.remaining(), send, self._cancelled)
 
     def silenced(self) -> "Budget":
-        """For a side question, whose answers are no answer to the job's."""
+        """A budget with the same deadline that reports nothing, for a side question."""
         return Budget(cancelled=lambda: self.remaining() <= 0)
 
     def learnt(self, answer: object) -> None:

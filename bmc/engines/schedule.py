@@ -39,7 +39,7 @@ class Account:
         return self.delay + self._charged
 
     def charge(self, seconds: float) -> None:
-        """At the present share, so that a change of share does not reach back to past work."""
+        """Record work at the present share, so that a later change of share does not affect it."""
         on_trial = min(seconds, max(0.0, self.trial - self.spent))
         self._charged += on_trial / max(1.0, self.share) + (seconds - on_trial) / (self.share or 1.0)
         self.spent += seconds
@@ -76,7 +76,7 @@ def take_turn(contenders: Iterable[Contender], budget: Budget) -> bool:
 
 
 def deepening(bound: int | None) -> Iterator[int]:
-    """The bound or, with none, ever greater ones, for a search that starts afresh for each."""
+    """The depths to try, for a search that starts afresh at each: the bound, or else doubling ones."""
     depth = DEFAULT_BOUND if bound is None else bound
     yield depth
     while bound is None and depth < MAX_BOUND:

@@ -96,7 +96,7 @@ class _Engines:
     def _search(
         self, bad: Property, bound: int | None, budget: Budget
     ) -> tuple[Search, Callable[[], Sequence[Valuation]]]:
-        """With the way to read its path."""
+        """The search for a bad state, and a function that reads its path as the design's values."""
         if self._design.is_aiger:
             search: Search = CircuitSearch(self._gates.circuit(bad), bound, abc=self._abc)
             return search, lambda: search.path or ()

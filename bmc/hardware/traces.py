@@ -18,7 +18,7 @@ _CELL = re.compile(r"(.*)\[(\d+|\*)\]", re.ASCII | re.DOTALL)
 
 
 def trace_of(design: Design, run: Iterable[Values], loop: int | None) -> Trace:
-    """Unless it loops, the run is marked at its last step."""
+    """The run as a trace, marked at its last step unless it loops."""
     contents = [[_content(signal, values) for signal in design.signals] for values in run]
     steps: list[dict[str, str]] = [{} for _ in contents]
     widths = {}

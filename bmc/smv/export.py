@@ -11,8 +11,8 @@ from bmc.smv.semantics.faults import refuse_faults
 from encoders.smv.lower import Lowering
 from encoders.temporal.formula import Formula, Op, negation, normal_form, subformulas
 from encoders.temporal.ltl_automaton import Promises
-from encoders.temporal.reachability import Goal, lasso_goal, step_goal, without_compassion
-from encoders.transition.system import System, Term
+from encoders.temporal.reachability import lasso_goal, step_goal, without_compassion
+from encoders.transition.system import Goal, System, Term
 
 if TYPE_CHECKING:
     from bmc.smv.hyper.read import HyperModel

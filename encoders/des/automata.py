@@ -72,7 +72,7 @@ class Plant:
                 yield from ((event, target) for target in itertools.product(*choices))
 
     def initial_states(self) -> Iterator[State]:
-        """May repeat a state."""
+        """The initial states, possibly with repeats."""
         for box in self.initial:
             yield from itertools.product(*map(sorted, box))
 

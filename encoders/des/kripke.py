@@ -33,7 +33,7 @@ class Kripke:
 
 
 def structure(plant: Plant, spend: Callable[[int], None]) -> Kripke:
-    """Of a plant with one component. `spend` is told of the work as it is done, and may raise to stop it."""
+    """The Kripke structure of a one-component plant. `spend` is told of the work, and may raise."""
     (automaton,) = plant.components
     symbols = sorted({SILENT, *plant.symbols.values()})
     numbers = {symbol: number for number, symbol in enumerate(symbols)}

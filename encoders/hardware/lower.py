@@ -7,20 +7,19 @@ from typing import Any
 from pysmt.environment import Environment
 
 from encoders.hardware.design import BIT, Design, Node, Property, Sort
-from encoders.temporal.reachability import Goal
 from encoders.transition.bitblast import fold
-from encoders.transition.system import System, Term, Variable
+from encoders.transition.system import Goal, System, Term, Variable
 
 
 def bad_goal(design: Design, bad: Property) -> Goal:
-    """With only the cone of influence. Its target and its `invar` read inputs, as a circuit's may."""
+    """The goal of reaching a bad state, over its cone of influence. Target and `invar` may read inputs."""
     lowering = _Lowering(design, design.cone([*bad.conditions, *design.constraints]))
     system = replace(lowering.system(), invar=lowering.bits(design.constraints))
     return Goal(system, lowering.bits(bad.conditions)[0])
 
 
 def justice_system(design: Design, justice: Property) -> System:
-    """Its fair paths are the runs that refute the property."""
+    """The system whose fair paths are the runs that refute a justice property."""
     lowering = _Lowering(design, range(1, len(design.nodes)))
     system, conditions = lowering.system(), lowering.bits([*justice.conditions, *design.fairness])
     return replace(system, trans=(*system.trans, *lowering.bits(design.constraints)), justice=conditions)

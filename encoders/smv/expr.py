@@ -96,7 +96,7 @@ class Terms:
         return made
 
     def constant(self, value: Value, of: Type | None = None) -> Expr:
-        """`of` is needed only for a word."""
+        """A constant expression. Its type, `of`, is needed only for a word."""
         if isinstance(value, bool):
             return self.true if value else self.false
         if isinstance(value, str):
@@ -194,7 +194,7 @@ class Terms:
 
 
 def bounds(expr: Expr) -> tuple[int, int]:
-    """Of a bounded integer or a word."""
+    """The least and greatest value of a bounded integer or a word."""
     return (expr.detail, expr.detail) if expr.op == "constant" else (expr.type.low, expr.type.high)
 
 

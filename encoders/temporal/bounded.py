@@ -8,9 +8,8 @@ from enum import StrEnum
 
 from encoders.temporal.formula import Formula, Op, subformulas
 from encoders.temporal.ltl_automaton import Promises
-from encoders.temporal.reachability import Goal
 from encoders.transition.monitors import Extension
-from encoders.transition.system import System, Term, compose
+from encoders.transition.system import Goal, System, Term, compose
 
 
 class Semantics(StrEnum):

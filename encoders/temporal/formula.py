@@ -71,7 +71,7 @@ def always(formula: Formula[A]) -> Formula[A]:
 
 
 def subformulas(root: Formula[A]) -> list[Formula[A]]:
-    """Each once, arguments first."""
+    """Every subformula once, each after its arguments."""
     found: dict[Formula[A], None] = {}
     stack = [root]
     while stack:

@@ -43,7 +43,7 @@ class HyperFormula:
 
     @cached_property
     def systems(self) -> list[System]:
-        """One for each block."""
+        """The composed system of each block of quantifiers."""
         return [compose([trace.system for trace in block]) for block in self.blocks]
 
     @cached_property
@@ -65,7 +65,7 @@ class HyperFormula:
         return terms.And(terms.FALSE() if trace.halt is None else trace.halt for trace in self.prefix)
 
     def automaton(self, matrix: Formula[Term], tag: str = "matrix") -> Promises:
-        """Its system has only its own variables, and reads those of the traces."""
+        """The matrix's automaton, whose system has only its own variables and reads those of the traces."""
         return Promises(System(self.whole.env, (), (), ()), matrix, tag)
 
     def over_states(self) -> "HyperFormula":

@@ -8,14 +8,7 @@ Sörensson), which is sound for integers and reals too, where a fair path need n
 from dataclasses import dataclass, replace
 
 from encoders.transition.monitors import Extension
-from encoders.transition.system import System, Term
-
-
-@dataclass(frozen=True)
-class Goal:
-    system: System
-    target: Term
-    """Over the state. A circuit's may read inputs too, as may its `invar`; unrolling and IC3 allow that."""
+from encoders.transition.system import Goal, System, Term
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ def without_compassion(system: System) -> System:
 
 
 def lasso_goal(system: System) -> Lasso:
-    """The system has no compassion."""
+    """The goal whose paths are the fair lassos of a system without compassion."""
     extension = Extension(system, "loop")
     terms = extension.terms
     begin, looping = extension.input().now, extension.flag()

@@ -20,7 +20,7 @@ def structure_of(system: System) -> Structure:
 
 
 def localise(system: System, terms: Iterable[Term]) -> System:
-    """The system itself if nothing can be dropped. Fairness conditions are kept, with all that they read."""
+    """The part of the system that the terms and fairness depend on; the system itself if that is all."""
     structure = structure_of(system)
     groups = [structure.parts(group) for group in (system.init, system.trans, system.invar)]
     constraining: dict[str, list[Part]] = defaultdict(list)

@@ -23,7 +23,7 @@ class Bit(Protocol):
     def imp(self, other: Self, /) -> Self: ...
     def ite(self, then: Self, otherwise: Self, /) -> Self: ...
     def satisfiable(self) -> bool:
-        """May say yes when in doubt."""
+        """False only if the bit is certainly never true."""
 
 
 B = TypeVar("B", bound=Bit)

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from encoders.temporal.reachability import Goal
 from encoders.transition.abstraction import structure_of
 from encoders.transition.bitblast import Circuits
 from encoders.transition.circuit import TRUE, Circuit, Gates
 from encoders.transition.structure import bottom_up, width
-from encoders.transition.system import Memory, Term, Variable
+from encoders.transition.system import Goal, Memory, Term, Variable
 
 
 def circuit_of(goal: Goal, pause: Callable[[], None] = lambda: None) -> Circuit:
-    """May raise `NoCircuit`. `pause` is called now and then, and may raise to stop the work."""
+    """Bit-blast a goal, or raise `NoCircuit`. `pause` is called now and then, and may raise to stop."""
     system, netlist = goal.system, _Netlist(goal, pause)
     structure = structure_of(system)
     steps = structure.parts(system.trans)

@@ -21,7 +21,7 @@ def bottom_up(root: Term, known: Container[Term]) -> Iterator[Term]:
 
 
 def width(variable: Variable) -> int:
-    """In bits. An array has those of all its cells."""
+    """The variable's number of bits. An array has those of all its cells."""
     kind = variable.now.symbol_type()
     if kind.is_array_type():
         return int(kind.elem_type.width << min(kind.index_type.width, 64))

@@ -67,6 +67,15 @@ class System:
         return bool(self.justice or self.compassion)
 
 
+@dataclass(frozen=True)
+class Goal:
+    """A reachability question: can the system reach a state of the target?"""
+
+    system: System
+    target: Term
+    """Over the state. A circuit's may read inputs too, as may its `invar`; unrolling and IC3 allow that."""
+
+
 def compose(systems: Sequence[System]) -> System:
     """The systems in lockstep. They share an environment and no variable."""
     fields = ("variables", "init", "trans", "invar", "justice", "compassion", "order")

@@ -12,9 +12,9 @@ from bmc.certificates.transition.induction import Certificate
 from bmc.engines.budget import Budget
 from bmc.engines.smt.checker import Checker
 from bmc.engines.solvers.smt import script
-from encoders.temporal.reachability import Goal
 from encoders.transition.circuit import TRUE, Circuit, Gates
 from encoders.transition.netlist import circuit_of
+from encoders.transition.system import Goal
 from tests.oracles.circuit import random_circuit, shortest
 from tests.oracles.transition import Oracle, random_system, random_term
 

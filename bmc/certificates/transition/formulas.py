@@ -10,10 +10,9 @@ import z3
 from bmc.certificates.transition.induction import Certificate, Malformed, Part
 from bmc.engines.solvers.smt import printable
 from bmc.engines.solvers.z3terms import Converter, Expr, Substitution
-from encoders.temporal.reachability import Goal
 from encoders.transition.circuit import AND
 from encoders.transition.structure import width
-from encoders.transition.system import Term, Variable
+from encoders.transition.system import Goal, Term, Variable
 
 
 def formulas(goal: Goal, certificate: Certificate) -> Iterator[tuple[str, Expr]]:

@@ -22,7 +22,7 @@ def run_rows(plant: Plant, run: Iterable[tuple[str, State]], with_seen: bool = T
 def observation_trace(
     observer: Observer, symbols: Sequence[str], instant: int, cycle: int | None, at_start: bool = False
 ) -> Trace:
-    """With the estimate after each symbol; in a finite one, also what hindsight tells of the instant."""
+    """An observation with the estimate after each symbol and, if finite, the delayed one at `instant`."""
     rows = [{SEEN: symbol, ESTIMATE: str(observer.estimate(k))} for k, symbol in enumerate(["", *symbols])]
     if cycle is None and (at_start or instant < len(symbols)):
         column = "initial state" if at_start else f"state at step {instant}"

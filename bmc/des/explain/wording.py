@@ -113,7 +113,7 @@ def _a_run(plant: Plant, observer: Observer, instant: int, at_start: bool) -> li
 
 
 def caveats(plant: Plant, needs: Sequence[str], survey: Survey) -> Iterator[str]:
-    """What a reader must know to take a verdict for what it is."""
+    """Notes on what makes a verdict vacuous, or breaks the usual assumptions about a plant."""
     if "fault" in needs and not survey.can_fault:
         yield "No fault can ever happen, so there is nothing to check."
     elif "fault" in needs and (shown := sorted(event for event in plant.faults if plant.symbols[event])):

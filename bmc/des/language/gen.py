@@ -285,7 +285,7 @@ class _Reader:
             raise self._tokens.error(unknown.message + suggest(text_of(word), unknown.known), at) from None
 
     def _declare_by_use(self, words: list[str], places: Iterable[int]) -> None:
-        """In place of a missing section. Names are numbered as they appear, unless integers appear too."""
+        """Declare names whose section is missing, numbered as they appear unless integers appear too."""
         has_events, has_states = bool(self._observable), bool(self._names)
         has_integers = any(map(_INDEX.fullmatch, words[0::3] + words[2::3]))
         for k, (word, at) in enumerate(zip(words, places, strict=True)):

@@ -41,7 +41,7 @@ class Space(Protocol[S]):
     def reachable(self, budget: Budget) -> S: ...
 
     def close(self, states: S, backward: bool, budget: Budget) -> S:
-        """With all the states that unobservable events lead to, or come from."""
+        """The states, with all that unobservable events lead to from them or, backwards, come from."""
 
     def steps(self, outer: S, inner: S, backward: bool, budget: Budget) -> Iterator[tuple[str, S, S]]:
         """Each symbol that an outer state can take, with the closed sets to which it takes both."""

@@ -31,7 +31,7 @@ class Checker:
         )
 
     def ctl(self, formula: Formula[Term], budget: Budget, witness: bool = False) -> Answer:
-        """With `witness`, a formula that holds comes with a tree for one initial state, if runs show it."""
+        """Decide a CTL formula. With `witness`, a proof has runs that show it, where runs can."""
 
         def decide(ask: Questions) -> Answer:
             answer = _decided(_FIXPOINTS, ask.ctl(formula, budget))

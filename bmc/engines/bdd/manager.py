@@ -50,23 +50,23 @@ class Manager:
         return fold(operator.or_, list(operands) or [self.false])
 
     def literals(self, values: Mapping[int, bool]) -> Bdd:
-        """That each of these variables has its value."""
+        """The conjunction that gives each of these variables its value."""
         result, manager = self.true, self.manager
         for number in sorted(values, key=manager.var_to_level, reverse=True):
             result &= manager.var(number) if values[number] else manager.not_var(number)
         return result
 
     def cube_of(self, numbers: Iterable[int]) -> Bdd:
-        """For quantifying these variables away."""
+        """The cube with which to quantify these variables away."""
         return self.literals(dict.fromkeys(numbers, True))
 
     def equal(self, pairs: Iterable[tuple[int, int]]) -> Bdd:
-        """That the two variables of each pair have one value."""
+        """The condition that the two variables of each pair are equal."""
         var, level = self.manager.var, self.manager.var_to_level
         return self.conjunction(var(a).equiv(var(b)) for a, b in sorted(pairs, key=lambda p: level(p[0])))
 
     def renaming(self, pairs: Iterable[tuple[int, int]]) -> Renaming:
-        """For `Bdd.substitute`: the second variable of each pair takes the place of the first."""
+        """A renaming for `Bdd.substitute`: the second variable of each pair replaces the first."""
         return Bdd.make_substitution((old, self.manager.var(new)) for old, new in pairs)
 
     def collect(self) -> bool:

@@ -77,7 +77,7 @@ class Questions:
         return self._slices.exact([], budget).machine.init.satisfiable()
 
     def has_fair_path(self, budget: Budget) -> bool:
-        """Given that there is an initial state."""
+        """Whether a fair path starts in an initial state. The system must have an initial state."""
         if self._slices.total and not self._system.has_fairness:
             return True
         reach = self._slices.fair([], budget)
@@ -192,7 +192,7 @@ class Questions:
         return True
 
     def certificate(self, term: Term, most_gates: float) -> dict[str, Any] | None:
-        """For an invariant that was just proved, in the layout of `bmc.certificates.transition.induction`."""
+        """The certificate of the invariant just proved, as `bmc.certificates.transition` takes it."""
         if self.inductive is None or self.inductive.node_count() > most_gates:
             return None
         return {**self._space.gates(self.inductive), "steps": int(not self._is_of_states(term))}

@@ -62,7 +62,7 @@ class Space(Manager):
         return self._depths[name]
 
     def cube(self, names: Iterable[str], primed: Iterable[str] = ()) -> Bdd:
-        """For quantifying away some variables, and the next values of others."""
+        """The cube with which to quantify away some variables, and the next values of others."""
         return self.cube_of((*self.bits(names), *self.bits(primed, True)))
 
     def prime(self, states: Bdd) -> Bdd:
@@ -73,7 +73,7 @@ class Space(Manager):
         return states.substitute(self._unprime)
 
     def same(self, names: Iterable[str]) -> Bdd:
-        """That each of these state variables equals its next value."""
+        """The condition that each of these state variables equals its next value."""
         return self.equal((bit, bit + 1) for bit in self.bits(names))
 
     def prime_few(self, states: Bdd, names: Collection[str]) -> Bdd:

@@ -23,7 +23,10 @@ MAX_RUNS = 100
 
 
 def explain(labelling: Labelling, claim: Claim, first: Run, budget: Budget) -> tuple[Run, ...]:
-    """`first` is a lone state of which the claim is true, or a run that shows the claim's own quantifier."""
+    """A tree of runs that shows a CTL claim to be true.
+
+    `first` is its root: one state of which the claim is true, or a run that shows its outermost quantifier.
+    """
     runs: list[Run] = []
     pending: deque[tuple[Claim, Valuation, tuple[int, int] | None]] = deque()
     explained: set[tuple[Formula[Term], Bdd]] = set()

@@ -48,7 +48,7 @@ class Workshop:
         self._contest_at = _FIRST_CONTEST
 
     def ask(self, question: Callable[[Questions], T], terms: list[Term], budget: Budget) -> T | None:
-        """`terms` are those that the question will build. None if the diagrams grow too large."""
+        """The answer to a question about these terms, or None if the diagrams grow too large."""
 
         begun, told = self._space.work if self._space else 0, 1
 

@@ -53,7 +53,7 @@ class Checker:
     def smt(
         self, bound: int | None, budget: Budget, semantics: Semantics | None = None, learnt: Learnt = _ignore
     ) -> HyperAnswer:
-        """With no bound it goes deeper until the formula is decided, or depth is not what is lacking."""
+        """Decide the formula by unrolling. With no bound, go deeper for as long as more depth could help."""
         if semantics is None or bound is None:
             for depth in deepening(bound):
                 answer = self._by_smt(depth, learnt, budget)
@@ -68,7 +68,7 @@ class Checker:
     def bdd(
         self, budget: Budget, bound: int = 0, semantics: Semantics | None = None, learnt: Learnt = _ignore
     ) -> HyperAnswer:
-        """The bound is for the value under a semantics, which is left to SMT unless there are two blocks."""
+        """Decide the formula with BDDs. The bound only serves its value under `semantics`."""
         from bmc.engines.bdd.manager import TOO_LARGE, Full
 
         if not is_finite(self._formula.whole):
@@ -93,10 +93,10 @@ class Checker:
         budget: Budget,
         learnt: Learnt,
     ) -> HyperAnswer:
-        """Either may be far the easier, and the verdict may give the value, so they take turns.
+        """The verdict, with the formula's value under a bounded semantics. The two searches take turns.
 
-        The value is what was asked for. Once it is known, the verdict is waited for only if the value is one
-        that would settle it, and so promises that it is near.
+        Either can be far the easier, and a verdict may imply the value. Once the value is known, the search
+        for a verdict goes on only if that value is conclusive for infinite traces, so that a verdict is near.
         """
         ways: list[Callable[[Budget], HyperAnswer | bool | None]] = [decide, evaluate]
         answer, value = HyperAnswer(Verdict.UNKNOWN, Scope.BOUNDED, _UNDECIDED), None
@@ -115,7 +115,11 @@ class Checker:
         return replace(answer, bounded=value)
 
     def _implied(self, answer: Answer, semantics: Semantics) -> bool | None:
-        """With no deadlock and no fairness, what is true is true optimistically, and the dual."""
+        """The bounded value that a verdict implies, if any.
+
+        Without deadlocks and fairness, a true formula is true optimistically, and a false one is false
+        pessimistically.
+        """
         whole = self._formula.whole
         if not whole.total or whole.has_fairness or semantics.halting or answer.scope is not Scope.UNBOUNDED:
             return None
@@ -165,7 +169,7 @@ class Checker:
         return self._truth(self._inclusion.bounded(self._of_matrix(semantics), bound, budget))
 
     def _bounded_by_smt(self, semantics: Semantics, bound: int, budget: Budget) -> bool | None:
-        """None if the solver gives up."""
+        """The formula's value under a bounded semantics, or None if the solver gives up."""
         from bmc.engines.smt.ltl import Limits, reach
         from bmc.engines.unrolling import Inconclusive
 
@@ -195,7 +199,7 @@ class Checker:
         return won != self._formula.prefix[0].universal
 
     def _linear(self, answer: Answer) -> HyperAnswer:
-        """From an answer to: does no run satisfy the matrix?"""
+        """The answer for an alternation-free formula, from the LTL check that no run satisfies its matrix."""
         if answer.verdict is Verdict.UNKNOWN:
             return HyperAnswer(Verdict.UNKNOWN, answer.scope, answer.method, answer.depth)
         if answer.scope is Scope.BOUNDED:

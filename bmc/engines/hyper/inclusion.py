@@ -72,7 +72,7 @@ class Inclusion:
         return self._innermost(budget)[1].is_wide
 
     def by_strategy(self, budget: Budget) -> Outcome:
-        """Can only show that the outer runs lose."""
+        """Look for a strategy that gives every outer run a partner. Finding none decides nothing."""
         earlier, inner, _ = self._innermost(budget)
         if len(self._formula.blocks) == 2 and simulates(earlier.machine, earlier.live, inner, budget):
             return Outcome(False, "a strategy that answers each step")
@@ -197,7 +197,7 @@ class Inclusion:
         is_goal: Callable[[Node[Bdd]], bool],
         budget: Budget,
     ) -> subsets.Outcome[Bdd, Bdd]:
-        """Each step is labelled with the outer runs that take it."""
+        """Search the subset construction. Each step is labelled with the outer states that take it."""
         construction = subsets.Construction(
             subsets.bdd_sets(self._space.manager.num_vars()), [start], successors, is_goal
         )

@@ -12,7 +12,7 @@ from encoders.temporal.hyper import HyperFormula
 
 
 def interleaved(formula: HyperFormula) -> tuple[str, ...]:
-    """Each variable beside its copies."""
+    """A variable order that puts each variable beside its copies in the other traces."""
     families: dict[Hashable, list[str]] = defaultdict(list)
     for trace in formula.prefix:
         for place, variable in enumerate(trace.system.variables):

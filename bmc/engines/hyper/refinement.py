@@ -57,7 +57,7 @@ def winning_run(formula: HyperFormula, semantics: Semantics, bound: int, budget:
 
 
 def last_step_with_partner(formula: HyperFormula, run: Run, budget: Budget) -> int | None:
-    """With two blocks: the step of the outer runs' run at which no partner is left, if there is one."""
+    """The step of an outer run at which no partner is left, if any. The formula has two blocks."""
     outer, inner = formula.systems
     judged = compose([inner, formula.automaton(formula.matrix).system])
     timeline, solver = Timeline(compose([outer, judged])), z3.Solver()

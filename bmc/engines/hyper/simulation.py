@@ -1,6 +1,6 @@
 """A safety game in which the inner runs answer each step of the outer runs, without knowing their future.
 
-Winning it gives every run of the outer runs a partner; losing it shows nothing. It is wholly symbolic, so it
+Winning it gives all outer runs a partner; losing it shows nothing. It is wholly symbolic, so it
 copes with data too wide for a subset construction.
 """
 
@@ -11,7 +11,7 @@ from bmc.engines.hyper.inner_block import InnerBlock
 
 
 def simulates(outer: Machine, live: Bdd, inner: InnerBlock, budget: Budget) -> bool:
-    """`live` holds each state of the outer runs that lies on a fair path."""
+    """Whether the inner runs win the game. `live` holds the outer states that lie on a fair path."""
     if inner.justice:
         return False
     space, judge = inner.space, inner.judge

@@ -47,7 +47,7 @@ class Conclusions:
         return self._unless_eventual(standing)
 
     def _unless_eventual(self, standing: Outcome) -> Outcome:
-        """No prefix refutes an eventuality, so such a formula is clear only once no lasso is left to try."""
+        """Withdraw a bounded pass of a formula with an eventuality, which only a lasso could refute."""
         if standing.clear is None or not self._has_eventuality:
             return standing
         reason = f"the first {standing.clear} steps decide nothing, but a run that loops might"

@@ -60,7 +60,7 @@ class Aig:
         return [*path[:1], *([node for node in step if node not in free] for step in path[1:])]
 
     def clauses(self, table: str) -> list[list[int]]:
-        """From a PLA file of cubes that are never reached, for later steps with nothing broken."""
+        """ABC's invariant, a PLA table of unreachable cubes, as clauses that hold after the first step."""
         circuit = self._circuit
         ones = [*(-circuit.resets.get(latch, -latch) for latch in circuit.nexts), TRUE, -TRUE]
         columns = [ones[int(number)] for number in re.findall(r"\blo(\d+)", table.partition(".ilb")[2])]

@@ -24,7 +24,7 @@ _CONFLICTS = 1000
 
 
 def equivalences(reduction: Reduction, with_gates: bool) -> Work[dict[int, int]]:
-    """For some latches with resets, and some gates, an equal literal of an earlier one."""
+    """A map from latches, and optionally gates, to earlier literals that equal them in every run."""
     circuit, operands = reduction.circuit, reduction.circuit.gates.operands
     nodes = [node for node in reduction.nameable if node in circuit.resets or (with_gates and operands[node])]
     classes = _Classes(circuit, nodes)
@@ -124,7 +124,10 @@ class _Classes:
 def _speculate(
     circuit: Circuit, gates: Gates, state: Sequence[int], leaders: dict[int, int]
 ) -> tuple[list[int], dict[int, tuple[int, int]]]:
-    """One step in which each node's readers get its leader; and each such node's own value and leader's."""
+    """Build one step with each node replaced by the leader of its class.
+
+    Gives the table of new literals, and for each replaced node its own literal and its leader's.
+    """
     table, pairs = circuit.gates.table(), {}
     latches = dict(zip(circuit.nexts, state, strict=True))
     for node in range(TRUE + 1, len(circuit.gates.operands)):

@@ -96,7 +96,7 @@ class Frames:
         return level and 1 + (level - 1) % self._count
 
     def _load(self, place: int) -> tuple[Queries, dict[int, int]]:
-        """Afresh, which also drops the clauses that stronger ones have replaced."""
+        """Build a frame's solver afresh, without the clauses that stronger ones have replaced."""
         if not place:
             clauses, size = self._step.start(self.stepping + 1)
             return Queries([*clauses, *self._base], size), {0: TRUE}

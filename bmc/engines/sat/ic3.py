@@ -233,7 +233,7 @@ class Ic3:
         return self._starts is None or (yield from self._starts.search(list(cube)))
 
     def _path(self, first: _Obligation) -> Path:
-        """Its cube has just been found to hold an initial state."""
+        """The run to the target from an obligation whose cube was just found to hold an initial state."""
         latches = self._step.latches
         state = (
             self._starts.literals()[TRUE : latches.stop - 1] if self._starts else first.cube | self._resets
@@ -252,5 +252,5 @@ class Ic3:
             self._activity, self._gain = [value / self._gain for value in self._activity], 1.0
 
     def _ranked(self, literals: Iterable[int]) -> list[int]:
-        """Those that recent clauses needed come first."""
+        """The literals by activity: those that recent clauses needed come first."""
         return sorted(literals, key=self._activity.__getitem__, reverse=True)

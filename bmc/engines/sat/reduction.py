@@ -44,7 +44,7 @@ class Reduction:
         return [node for node in range(TRUE, self.size) if abs(self.origins[node]) in named]
 
     def merged(self, leaders: Mapping[int, int]) -> "Reduction":
-        """With each of these nodes replaced by a literal of an earlier one, which is equal in every run."""
+        """The reduction with each of these nodes replaced by its leader, which equals it in every run."""
         circuit, gates = self.circuit, Gates()
         table = circuit.gates.table()
         for node in range(TRUE + 1, self.size):

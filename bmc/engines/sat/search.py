@@ -83,7 +83,7 @@ class CircuitSearch(Search):
         self._simplifying = None
 
     def _simplify(self) -> Work[None]:
-        """Latches first, which costs little and leaves less to do for the gates."""
+        """Merge equal latches, which is cheap and shrinks the next job, and then equal gates."""
         reduction = self._reduction
         for with_gates in (False, True):
             if leaders := (yield from equivalences(reduction, with_gates)):

@@ -135,7 +135,7 @@ class Checker:
         return self._deadlock_free[bound]
 
     def _limits(self, depth: int, bound: int | None, budget: Budget) -> Limits:
-        """For one depth of a deepening search. Spacer need not end, and must not hold up the next depth."""
+        """The limits for one depth. Spacer need not end, so it must not hold up a deepening search."""
         if bound is None and not is_finite(self._system):
             return Limits(depth, budget, min(self._patience, depth / DEFAULT_BOUND))
         return Limits(depth, budget, self._patience)
@@ -187,7 +187,7 @@ class Checker:
 
 
 def _deepening(ask: Callable[[int], Answer], bound: int | None, learnt: Learnt) -> Answer:
-    """For a method that needs a bound: with none given, ever larger ones until one is enough."""
+    """Ask at the bound or, with none, at ever larger depths until there is a verdict."""
     for depth in deepening(bound):
         if (answer := ask(depth)).verdict is not Verdict.UNKNOWN:
             break

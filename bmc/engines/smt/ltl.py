@@ -17,11 +17,11 @@ from bmc.engines.unrolling import Methods, Proof, Search
 from bmc.options import DEFAULT_BOUND
 from encoders.temporal.formula import Formula, normal_form
 from encoders.temporal.ltl_automaton import Promises
-from encoders.temporal.reachability import Goal, lasso_goal, rounds_goal, without_compassion
+from encoders.temporal.reachability import lasso_goal, rounds_goal, without_compassion
 from encoders.transition.abstraction import localise
 from encoders.transition.monitors import point
 from encoders.transition.structure import is_finite
-from encoders.transition.system import System, Term
+from encoders.transition.system import Goal, System, Term
 
 _LONGEST_CONTINUATION = 300
 """How far past a prefix to look for a fair loop in a finite system, whatever the bound.
@@ -46,19 +46,19 @@ class Limits:
 
     @property
     def depth(self) -> int:
-        """For a question that needs a bound, asked on the way to one that may have none."""
+        """The bound, or the default one for a side question that needs a bound."""
         return DEFAULT_BOUND if self.bound is None else self.bound
 
     def quiet(self) -> "Limits":
-        """For a question asked on the way to another."""
+        """The limits for a side question, which is bounded and reports no progress."""
         return Limits(self.depth, self.budget, self.patience)
 
     def stretched(self, system: System) -> "Limits":
-        """For continuing a run that was found."""
+        """The limits for extending a run to a lasso, which may go beyond the user's bound."""
         return Limits(max(self.depth, _LONGEST_CONTINUATION if is_finite(system) else 0), self.budget, 0)
 
     def search(self, goal: Goal, clear: int = 0, extra: int = 0, prove: bool = True) -> Search:
-        """For paths that are `extra` transitions longer than the runs that they stand for."""
+        """A search for the goal, whose paths are `extra` transitions longer than the runs they stand for."""
         bound = None if self.bound is None else self.bound + extra
         return search_for(goal, bound, self.budget, clear, prove, self.methods, self.abc)
 

@@ -9,11 +9,10 @@ from bmc.engines.budget import Budget
 from bmc.engines.sat.search import CircuitSearch
 from bmc.engines.schedule import Contender
 from bmc.engines.unrolling import Inconclusive, Methods, Proof, Search, Unrolling
-from encoders.temporal.reachability import Goal
 from encoders.transition.bitblast import NoCircuit
 from encoders.transition.netlist import circuit_of, value_of
 from encoders.transition.structure import has_circuit
-from encoders.transition.system import System, Valuation
+from encoders.transition.system import Goal, System, Valuation
 
 _GUESSING_SECONDS = 3.0
 """For Spacer, where there is a bound: its search need not end, and no depth limits it."""
@@ -69,7 +68,7 @@ class TheorySearch(Search):
         return {"steps": steps, "variables": names, "apart": list(map(list, apart))}
 
     def _may_guess(self) -> bool:
-        """Only after 1-induction has had its turn."""
+        """Whether Spacer may run. It waits until 1-induction, which is far cheaper, has had its turn."""
         tried = not self._may_induct() or (self._step is not None and self._step.depth > 1)
         in_time = self.bound == math.inf or self._guessing.spent < _GUESSING_SECONDS / 2
         return tried and in_time and self._may_prove() and bool(self._guidance)

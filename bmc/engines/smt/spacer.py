@@ -7,7 +7,7 @@ import z3
 from bmc.engines.budget import Budget
 from bmc.engines.smt.theories import Timeline, satisfiable
 from bmc.engines.solvers.smt import Expr
-from encoders.temporal.reachability import Goal
+from encoders.transition.system import Goal
 
 
 def invariant(goal: Goal, budget: Budget, guided: bool) -> dict[str, Any] | None:

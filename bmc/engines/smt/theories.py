@@ -8,9 +8,8 @@ from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Converter, Expr, Irrational, Outcome, check, value
 from bmc.engines.solvers.z3terms import Substitution
 from bmc.engines.unrolling import Inconclusive
-from encoders.temporal.reachability import Goal
 from encoders.transition.monitors import constant
-from encoders.transition.system import System, Term, Valuation, Variable
+from encoders.transition.system import Goal, System, Term, Valuation, Variable
 
 _CLAUSES_A_MEGABYTE = 5000
 
@@ -87,7 +86,7 @@ class TheoryUnrolling:
 def satisfiable(
     solver: z3.Solver, budget: Budget, assumptions: Sequence[Expr] = (), seconds: float | None = None
 ) -> bool | None:
-    """None if it takes longer than `seconds`. Raises `Inconclusive` if z3 gives up."""
+    """The solver's answer, or None after `seconds`. Raises `Inconclusive` if z3 gives up."""
     stage = budget if seconds is None else budget.part(seconds)
     outcome = check(solver, budget, assumptions, seconds)
     if outcome is not Outcome.UNKNOWN:

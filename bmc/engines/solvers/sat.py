@@ -27,7 +27,7 @@ class Sat:
         deque(map(self.add, clauses), maxlen=0)
 
     def solve(self, assumptions: Sequence[int], budget: Budget) -> bool:
-        """May raise `OutOfTime`; what was learnt is kept."""
+        """Whether the assumptions can hold. After `OutOfTime`, the solver keeps what it has learnt."""
         return finish(self.search(assumptions), budget)
 
     def search(self, assumptions: Sequence[int]) -> Work[bool]:
@@ -37,7 +37,7 @@ class Sat:
         return answer
 
     def attempt(self, assumptions: Sequence[int], conflicts: int = _CONFLICTS) -> bool | None:
-        """A few hundredths of a second of search."""
+        """The answer, or None if it takes more than so many conflicts."""
         self._solver.conf_budget(conflicts)
         answer: bool | None = self._solver.solve_limited(assumptions)
         return answer

@@ -60,7 +60,7 @@ class Decision:
 def check(
     solver: z3.Solver, budget: Budget, assumptions: Sequence[Expr] = (), seconds: float | None = None
 ) -> Outcome:
-    """Raises `OutOfTime` when the budget ends or is cancelled; after `seconds`, the answer is `unknown`."""
+    """Run z3, for at most `seconds`. Raises `OutOfTime` when the budget ends or is cancelled."""
     budget.check()
     stage = budget if seconds is None else budget.part(seconds)
     done, stopped = threading.Event(), threading.Event()

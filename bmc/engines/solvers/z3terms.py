@@ -65,7 +65,7 @@ _CLASSES = {
 
 
 def _array(exprs: Sequence[Expr]) -> Any:
-    """As z3's C interface takes a list. The caller keeps the expressions alive."""
+    """The expressions as a C array for z3. The caller keeps them alive."""
     return (z3.Ast * len(exprs))(*[expr.ast for expr in exprs])
 
 
@@ -147,7 +147,7 @@ class Converter:
 
 
 def _typed(expr: Expr) -> Expr:
-    """As the subclass of `ExprRef` that has its sort's operators."""
+    """The expression as the subclass of `ExprRef` that has its sort's operators."""
     if type(expr) is not z3.ExprRef:
         return expr
     context = expr.ctx_ref()

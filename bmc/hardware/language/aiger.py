@@ -104,7 +104,7 @@ class _Reader:
         return dict(zip(_SECTIONS, (inputs, latches, outputs, *more, 0, 0, 0, 0), strict=False)), gates
 
     def _leaf(self, place: int, what: str, least: int, most: int) -> list[int]:
-        """Its literal, which the binary form leaves out, and so many more numbers."""
+        """The numbers that declare an input or a latch, led by its literal, which binary files omit."""
         if not self._binary:
             return self._line(what, least + 1, most + 1)
         return [2 * place + 2, *(self._line(what, least, most) if most else ())]
@@ -154,7 +154,7 @@ class _Reader:
             self._numbers[variable] = len(self._nodes) - 1
 
     def _binary_gates(self, count: int) -> None:
-        """Each is two differences. Variable v is node v + 1."""
+        """Read the gates, each stored as two differences of literals. Variable v is node v + 1."""
         self._start, nodes = self._end, self._nodes
         differences = self._differences()
         for _ in range(count):
@@ -221,7 +221,7 @@ class _Reader:
         return list(islice(_WORD.finditer(self._data, self._start, len(self._data) if end < 0 else end), 100))
 
     def _error(self, message: str, word: int = 0) -> InputError:
-        """At a word of the line just read."""
+        """An error located at a word of the line just read."""
         words = self._words()
         offset = words[word].start() if word and word < len(words) else self._start
         column = offset - self._data.rfind(b"\n", 0, offset)
@@ -229,6 +229,6 @@ class _Reader:
 
 
 def _reference(literal: int) -> int:
-    """Of the binary form."""
+    """The signed node number of a literal of a binary file."""
     node = (literal >> 1) + 1
     return -node if (literal & 1) != (literal < 2) else node

@@ -233,7 +233,7 @@ class _Reader:
         return self._words[self._taken - 1]
 
     def _error(self, message: str, word: int | None = None) -> InputError:
-        """At a word of the line: by default, the last one read."""
+        """An error located at a word of the line: by default, the last one read."""
         place, words = self._taken - 1 if word is None else word, list(_WORD.finditer(self._text))
         column = words[place].start() if place < len(self._words) else words[len(self._words) - 1].end()
         return InputError(message, self._source.name, self._number, column + 1)

@@ -40,7 +40,7 @@ def distinct_signals(signals: Iterable[Signal]) -> list[Signal]:
 def properties_of(
     bad: Sequence[tuple[str, int]], justice: Sequence[tuple[str, Sequence[int]]]
 ) -> list[Property]:
-    """Each comes with its symbol, which may be empty."""
+    """The named properties. Each of the given ones comes with its symbol, which may be empty."""
     found = [Property(f"b{k}", name, (reference,)) for k, (name, reference) in enumerate(bad)]
     found += [Property(f"j{k}", name, tuple(references)) for k, (name, references) in enumerate(justice)]
     names = _distinct(each.name or each.code for each in found)

@@ -58,7 +58,10 @@ class InnerSearch:
         """If there is no partner: the step at which the last candidate fails, unless some never do."""
 
     def finds_partner(self, run: Run) -> bool:
-        """For a finite run, whether any candidate outlives it. Raises `TooLarge`."""
+        """Whether some inner runs satisfy the matrix with this lasso, or outlast this prefix.
+
+        May raise `TooLarge`.
+        """
         pairs = zip(self._models, self._explorers, strict=True)
         starts = [[_frozen(model, state) for state in explorer.initial()] for model, explorer in pairs]
         self._spend(_NODE_WORK * math.prod(map(len, starts)))

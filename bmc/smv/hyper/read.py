@@ -130,7 +130,7 @@ def _moved(node: Node, distance: int) -> Node:
 
 
 def _weak_until(left: Node, right: Node, at: int) -> Node:
-    """Either form says one operand twice. Doubling the deeper would make a chain of them exponential."""
+    """Rewrite `left W right`. One operand must be repeated: the shallower, so that chains stay small."""
     if right.temporal and right.depth > left.depth:
         return branch("|", [branch("U", [left, right], at), branch("G", [left], at)], at)
     return branch("V", [right, branch("|", [left, right], at)], at)

@@ -50,7 +50,7 @@ def settling_step(body: Formula[Expr], run: Run) -> int | None:
 
 
 def decisive(body: Formula[Expr], run: Run, step: int) -> list[Expr]:
-    """Of the atoms at the step that settles the body, those without which it would stay open."""
+    """The atoms whose values settle the body at this step."""
 
     def stays_open(hidden: Expr) -> bool:
         def value(atom: Expr, at: int) -> object:
@@ -63,7 +63,7 @@ def decisive(body: Formula[Expr], run: Run, step: int) -> list[Expr]:
 
 
 def beside(traces: Sequence[Quantified], runs: Sequence[Run], marked: int | None) -> list[Trace]:
-    """What the formula reads comes first in each step."""
+    """The runs as traces to be shown side by side, with what the formula reads first in each step."""
     shown = []
     for trace, run in zip(traces, runs, strict=True):
         plain = to_trace(run, trace.name, trace.watched, prefix=f"{trace.name}.")

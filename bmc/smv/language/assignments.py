@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from bmc.smv.language import sets, syntax
 from bmc.smv.language.instances import Instances, Statement
 from bmc.smv.language.names import Array, Thing, circular, member_name
-from bmc.smv.language.syntax import Place
+from bmc.source import Place
 from encoders.smv.expr import INPUT, NEXT, Expr, Variable
 from encoders.smv.model import Assignments, Constraint
 from encoders.smv.types import Refusal

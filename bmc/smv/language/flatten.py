@@ -10,8 +10,8 @@ from bmc.smv.language.model import Logic, Model
 from bmc.smv.language.names import Definition, Group, Names, Scope
 from bmc.smv.language.parser import parse_expression, parse_model
 from bmc.smv.language.specs import read_spec
-from bmc.smv.language.syntax import Module, Place
-from bmc.source import Source
+from bmc.smv.language.syntax import Module
+from bmc.source import Place, Source
 from encoders.smv.model import Constraint
 
 

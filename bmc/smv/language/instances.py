@@ -9,6 +9,7 @@ from bmc.smv.language import syntax
 from bmc.smv.language.names import Definition, Group, Names, Scope, member_name
 from bmc.smv.language.parser import NO_TIMED_MODELS
 from bmc.smv.language.syntax import Item, Module, Node, spelling
+from bmc.source import Place
 from encoders.smv import types
 from encoders.smv.expr import Variable
 from encoders.smv.model import SCHEDULER
@@ -40,7 +41,7 @@ class Instances:
     _open: list[str] = field(default_factory=list)
 
     def expand(self, scope: Scope, settings: Mapping[str, Definition]) -> None:
-        """`settings` replace DEFINEs of main."""
+        """Instantiate main and every module below it. `settings` replace DEFINEs of main."""
         self.processes.append(scope.path)
         self._instantiate(self.modules["main"], scope, scope.path, settings)
         # `left.ack := ...` defines a name in another instance, which may come later in the file.
@@ -160,7 +161,7 @@ class Instances:
 
     def _schedule(self, scope: Scope) -> None:
         """Declares the input that picks a process, and each process's `running`."""
-        names, place = self.names, syntax.Place(scope.source, 0)
+        names, place = self.names, Place(scope.source, 0)
         turns = [path.removeprefix(scope.path).removeprefix(".") or "main" for path in self.processes]
         if turns.count("main") > 1:
             raise place.error("a process cannot be named main")

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 from bmc.errors import InputError, suggest
 from bmc.smv.language.literals import literal
 from bmc.smv.language.operators import apply, as_integer, constant_integer
-from bmc.smv.language.syntax import Node, Place, spelling
-from bmc.source import Source
+from bmc.smv.language.syntax import Node, spelling
+from bmc.source import Place, Source
 from encoders.smv.expr import SET, SHOWN, Expr, Terms
 from encoders.smv.types import Refusal
 
@@ -296,7 +296,7 @@ class Names:
         return self._apply("case", (inside, found, terms.true, found), place)
 
     def indices(self, node: Node, scope: Scope) -> range:
-        """Of an array type: `0..3`, or `word[2]`."""
+        """The indices of an array type, written as `0..3` or `word[2]`."""
         if node.op == "..":
             low, high = (self.integer(arg, scope) for arg in node.args)
         elif node.op == "word type" and node.text == "unsigned":

@@ -5,7 +5,7 @@ from functools import reduce
 
 from bmc.errors import suggest
 from bmc.smv.language import sets
-from bmc.smv.language.syntax import Place
+from bmc.source import Place
 from encoders.smv.expr import SET, SHOWN, Expr, Terms, bounds
 from encoders.smv.types import BOOLEAN, INTEGER, REAL, Refusal, Type, comparable, interval, join, word
 

@@ -62,7 +62,7 @@ def begins_with_section(source: Source) -> bool:
 
 
 def section_text(source: Source, offset: int = 0) -> str:
-    """From `offset` to the next section, on one line and without comments."""
+    """The text from `offset` to the next section, on one line and without comments."""
     pieces = []
     for piece in _PIECE.finditer(source.text, offset):
         if _SECTION.fullmatch(piece[0]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from bmc.smv.language.syntax import Place
+from bmc.source import Place
 from encoders.smv.expr import FAILS, SET, SHOWN, Expr, Terms, Variable
 from encoders.smv.types import REAL, Refusal, Type, comparable, interval, join
 
@@ -23,7 +23,7 @@ def integers(terms: Terms, low: int, high: int) -> Expr:
 
 
 def equal(terms: Terms, a: Expr, b: Expr) -> Expr:
-    """Of two values, one of which may be an integer where the other is real."""
+    """The equality of two values, one of which may be an integer where the other is real."""
     if (a.type.kind == "real") != (b.type.kind == "real"):
         a, b = terms.convert(a, REAL), terms.convert(b, REAL)
     return terms.equal(a, b)

@@ -21,7 +21,7 @@ _FALSE: Temporal = Formula(Op.FALSE)
 
 
 def read_spec(text: SpecText, names: Names, scope: Scope, root: str = "") -> Spec:
-    """`root` is the path of main."""
+    """Type-check and label a specification. `root` is the path of main."""
     logic = Logic("CTLSPEC" if text.keyword == "SPEC" else text.keyword)
     instance = scope.path.removeprefix(root).removeprefix(".")
     if text.name is not None:
@@ -43,7 +43,7 @@ def read_spec(text: SpecText, names: Names, scope: Scope, root: str = "") -> Spe
 
 
 def logic_of(node: Node) -> Logic:
-    """Of a formula that comes without a keyword: that of its first temporal operator."""
+    """The logic of a formula that has no keyword, which is that of its first temporal operator."""
     while node.temporal and node.op not in _CTL | _LTL:
         node = next(arg for arg in node.args if arg.temporal)
     return Logic.CTL if node.op in _CTL else Logic.LTL if node.temporal else Logic.INVARIANT
@@ -52,7 +52,7 @@ def logic_of(node: Node) -> Logic:
 def temporal(
     node: Node, logic: Logic, names: Names, scope: Scope, parts: dict[Temporal, Node] | None = None
 ) -> Temporal:
-    """`parts` is filled with the node of each path quantifier."""
+    """The formula that a syntax tree spells. `parts` is filled with the node of each path quantifier."""
     op, place = node.op, scope.at(node)
     if not node.temporal:
         atom = names.condition(node, scope)

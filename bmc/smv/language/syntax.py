@@ -3,21 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from bmc.errors import InputError
-from bmc.source import Source
-
-
-class Place(NamedTuple):
-    source: Source
-    offset: int
-
-    def error(self, message: str) -> InputError:
-        return self.source.error(message, self.offset)
-
-    @property
-    def line(self) -> int:
-        return self.source.text.count("\n", 0, self.offset) + 1
-
 
 class Node(NamedTuple):
     """An expression or a type.

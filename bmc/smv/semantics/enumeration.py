@@ -106,5 +106,5 @@ class Explorer:
             yield dict(frame.now)
 
     def steps(self, state: State, wanted: Sequence[Expr] = ()) -> Iterator[Frame]:
-        """With the whole next state, and the inputs that the step or `wanted` reads."""
+        """Each step from a state, with the next state and the inputs that the step or `wanted` reads."""
         return self._search.solutions(self._step, state, (*self._next, *wanted), self._then)

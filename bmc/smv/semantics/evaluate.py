@@ -35,7 +35,7 @@ class Frame:
         self.work = 0
 
     def value(self, expr: Expr) -> Value:
-        """Raises `Fault` or `Unassigned`."""
+        """The expression's value in this frame. May raise `Fault` or `Unassigned`."""
         if isinstance(found := self._outcome(expr), Fault):
             raise found
         return found

@@ -117,7 +117,7 @@ class _Conditions:
         self._total: dict[Expr, Expr] = {}
 
     def failing(self, expr: Expr) -> Expr:
-        """When evaluating it fails. The condition itself never does."""
+        """The condition under which evaluating the expression fails. The condition itself never fails."""
         terms, args = self._terms, expr.args
         if expr.op == "fail" and expr.detail.if_reached and not self._if_reached:
             self.passed_over = True

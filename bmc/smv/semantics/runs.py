@@ -40,7 +40,7 @@ def without_inputs(state: State) -> State:
 
 
 def to_trace(run: Run, name: str, watched: Mapping[str, Expr] | None = None, prefix: str = "") -> Trace:
-    """`prefix` is taken off each name; the `watched` expressions are shown after the variables."""
+    """The run as a trace, with `prefix` taken off each name and the `watched` expressions added."""
     steps = []
     for frame in run.frames:
         step = {variable.name.removeprefix(prefix): show(value) for variable, value in frame.now.items()}
@@ -52,7 +52,7 @@ def to_trace(run: Run, name: str, watched: Mapping[str, Expr] | None = None, pre
 
 
 def known_value(frame: Frame, expr: Expr) -> Value | None:
-    """None if it depends on what lies past the end of the run."""
+    """The expression's value, or None if it depends on what lies past the end of the run."""
     try:
         return frame.value(expr)
     except Unassigned:

@@ -121,7 +121,7 @@ class _Engines:
     def _attempts(
         self, method: str, question: Callable[[], list[Any]], report: Callable[[Answer], Result]
     ) -> list[Attempt]:
-        """Both engines have a method of that name."""
+        """The attempts at one question. `method` names the method of both checkers that answers it."""
         options = self._options
         wishes = {"witness": options.witness} if method == "ctl" else {}
 

@@ -79,7 +79,7 @@ def _shortened(formula: Formula[Expr], run: Run, last_inputs: bool) -> tuple[Run
 
 
 def fault_result(model: Model, lowering: Lowering, name: str, answer: Answer) -> Result:
-    """For `consistency` or `deadlock`."""
+    """The result of the check for `consistency` or `deadlock`."""
     result = _plain(name, answer)
     if answer.verdict is not Verdict.VIOLATED:
         return result

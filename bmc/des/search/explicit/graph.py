@@ -56,7 +56,7 @@ class _Direction:
         return images
 
     def reach(self, states: Iterable[int]) -> Iterator[int]:
-        """In order of distance."""
+        """The states that these can reach, nearest first."""
         offsets, ends, order = self.offsets, self.ends, list(states)
         seen = set(order)
         for x in order:
@@ -102,7 +102,7 @@ class Graph:
 
     @cached_property
     def deadlocks(self) -> States:
-        """Reachable or not."""
+        """The states with no transition, reachable or not."""
         offsets = self.automaton.offsets
         return frozenset(itertools.compress(itertools.count(), map(operator.eq, offsets, offsets[1:])))
 

@@ -62,7 +62,7 @@ class _Search:
         return PairOutcome(None, delay)
 
     def cycle_then_turn(self) -> PairOutcome:
-        """Any cycle will do, once the pairs that can never part are left out."""
+        """Look for a cycle of pairs before the turn, leaving out pairs that can never differ again."""
         graph = self._graph
         unclear = filter(graph.unclear.__contains__, graph.by_distance)
         forks = (x for x in unclear if not all(self._is_diagonal(arc[0]) for arc in self._before(x)))
@@ -121,7 +121,7 @@ class _Search:
         return moves
 
     def _in_step(self, left: _Moves) -> Arcs:
-        """One run takes an unobservable event, or both take events with the same symbol."""
+        """The moves of a pair: one run takes an unobservable event, or both show the same symbol."""
         automaton, right, irregular = self._graph.automaton, self._healthy, self._irregular
         offsets, events, targets = automaton.offsets, automaton.events, automaton.targets
         bits, low = self._bits, self._low

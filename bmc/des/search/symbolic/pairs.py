@@ -81,7 +81,7 @@ class _Search:
         return PairOutcome(None, delay)
 
     def cycle_then_turn(self) -> PairOutcome:
-        """Any cycle will do, once the pairs that can never part are left out."""
+        """Look for a cycle of pairs before the turn, leaving out pairs that can never differ again."""
         moves, apart = self._before, self._space.apart
         pairs = self.reachable()
         endless, _ = self._endless(self._reach(pairs & apart, moves, backward=True, within=pairs), moves)

@@ -12,7 +12,7 @@ from bmc.engines.budget import Budget
 
 
 def has_alibi(space: Diagrams, at_start: bool, hindsight: float, budget: Budget) -> bool:
-    """Any hindsight at all is taken to be endless."""
+    """Whether the innocent run wins. Any `hindsight` above 0 counts as unlimited, which is sound."""
     events = space.plant.symbols.keys() - space.hidden
     seen = {place: space.labelled(events, place) for place in (LEFT, RIGHT)}
     silent = {place: space.relation(space.hidden, place) for place in (LEFT, RIGHT)}

@@ -188,7 +188,7 @@ class Diagrams(Manager):
         )
 
     def _on_silent_cycle(self, endless: Bdd, budget: Budget) -> State | None:
-        """Each state that is not on a cycle leaves fewer candidates after it."""
+        """A state on an unobservable cycle, found by narrowing the candidates to a pick's successors."""
         while endless.satisfiable():
             state = self.pick(endless)
             endless &= self.close(self.image(self.point(state), self._silent_step), False, budget)

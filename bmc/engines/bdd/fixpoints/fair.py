@@ -105,7 +105,7 @@ def _fair_cycle(
 def _tour(
     machine: Machine, hull: Hull, start: Valuation, wishes: list[tuple[Bdd, Bdd]], budget: Budget
 ) -> list[Valuation]:
-    """One step or more, meeting each condition. A condition comes with the states that can meet it."""
+    """A path of one step or more that meets each condition. Each comes with the states that can meet it."""
     path, taken = [start], machine.space.false
     for wish, sources in wishes:
         if (taken & wish).satisfiable():

@@ -83,7 +83,7 @@ class Reach:
             self._rings.grow(budget)
 
     def _saturate(self, budget: Budget) -> None:
-        """After each round, the search that has found more states gets most of the time."""
+        """Run one round of saturation, and give most of the time to the search that has found more states."""
         saturation, names = self._saturation, self.machine.names
         saturation.grow(budget)
         found, rival = (self.machine.space.count(each.reached, names) for each in (saturation, self._rings))

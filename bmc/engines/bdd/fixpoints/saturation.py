@@ -123,7 +123,7 @@ class Saturation:
         return not misses
 
     def _add_singles(self) -> None:
-        """In a system that has events at all, many change one variable; finding those now saves rounds."""
+        """Add the events that change one variable. They are common, and finding them now saves rounds."""
         for tries, name in enumerate(self._machine.names):
             if tries > 10 + 3 * len(self._events):
                 break

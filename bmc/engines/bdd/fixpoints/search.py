@@ -26,7 +26,7 @@ class Rings:
 
     @property
     def size(self) -> int:
-        """Of the last ring, in nodes."""
+        """The number of nodes in the last ring."""
         return self.rings[-1].node_count()
 
     def grow(self, budget: Budget) -> bool:
