@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from bmc.controller.c.expressions import Unwritable
 from bmc.controller.c.harness import harness
 from bmc.controller.c.program import Program
 from bmc.controller.explain.facts import facts
@@ -17,9 +18,14 @@ def emit(model: Controller, options: ControllerOptions, counterexample: Result |
     path = Path(model.name)
     if re.search(r"""["'\\\x00-\x1f]|\?\?""", path.stem):
         raise InputError("C cannot #include a file with a quote, a backslash or ?? in its name", model.name)
-    program = Program(path.stem, model.datapath())
+    if options.language not in (None, "c"):
+        raise InputError(f"a controller is written in C, not in {options.language}", model.name)
+    program = Program(path.stem, model.datapath(), model.design.decimation, options.name)
     description = [f"Written by bmc from {path.name}.", *facts(model, program.datapath)]
-    files = {".h": program.header(description), ".c": program.source()}
+    try:
+        files = {".h": program.header(description), ".c": program.source()}
+    except Unwritable as reason:
+        raise model.error(str(reason), "formats") from None
     if counterexample is not None:
         if not (found := replay(model, options, counterexample, edited=False)).reproduced:
             raise InputError(f"the counterexample does not reproduce: {found.summary}", model.name)

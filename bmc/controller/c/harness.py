@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from fractions import Fraction
 from string import Template
 
-from bmc.controller.c.integers import literal
-from bmc.controller.c.program import Program, identifier
+from bmc.controller.c.expressions import FLOATS, literal
+from bmc.controller.c.program import Program
 from bmc.controller.explain.runs import cycle_length, start_state, stimulus
 from bmc.controller.semantics.run import Run
 from bmc.output import c_comment
 from bmc.result import Result, Verdict
+from encoders.controller.formats import Exact, Float, NumberType, Rounding
 from encoders.controller.simulate import State
 
 _MAIN = Template("""\
 $comments
+#include <math.h>
 #include <stdio.h>
 
 #include "$stem.h"
@@ -29,16 +31,16 @@ $tables
 int main(void)
 {
     ${name}_state state;
-    ${name}_word output[OUTPUTS];
+    ${name}_output output[OUTPUTS];
     int differs = 0, fails = 0;
 $before
     for (long k = 0; k < SAMPLES; k++) {$each
         const int overflow = ${name}_step(&state, inputs[k], output);
         printf("%ld:", k);
         for (int i = 0; i < OUTPUTS; i++) {
-            printf(" %lld", (long long)output[i]);
-            if (output[i] != recorded[k][i]) {
-                printf(" (recorded: %lld)", (long long)recorded[k][i]);
+            printf(" $format", ($printed)output[i]);
+            if (output[i] != recorded[k][i]$unless_nan) {
+                printf(" (recorded: $format)", ($printed)recorded[k][i]);
                 differs = 1;
             }$per_output
         }
@@ -73,7 +75,9 @@ def harness(program: Program, result: Result, limit: Fraction | None, bound: int
         else []
     )
     start = start_state(datapath, traces["cycle"], plant=result.evidence) if cycle and not lead_in else None
-    step = [[max(entry.most, entry.least, key=abs) for entry in datapath.inputs]] * max(1, bound)
+    step = [[entry.most if entry.most >= -entry.least else entry.least for entry in datapath.inputs]] * max(
+        1, bound
+    )
     run = Run(datapath, lead_in + cycle or step, start)
     judge = _judge(program, result, run, limit, len(lead_in))
 
@@ -90,11 +94,15 @@ def harness(program: Program, result: Result, limit: Fraction | None, bound: int
         "Exit status: 1 if the failure reproduces; else 2 if an output is not the recorded one; else 0.",
     ]
     tables = [
-        _table(program, "inputs", "INPUTS", words(program.inputs)),
-        _table(program, "recorded", "OUTPUTS", words(program.outputs)),
+        _table(program, "inputs", "input", words(program.inputs)),
+        _table(program, "recorded", "output", words(program.outputs)),
         *judge.tables,
     ]
+    floating = FLOATS.get(program.port_type(program.outputs))
     return _MAIN.substitute(
+        format=f"%.{floating.decimal_digits}g" if floating else "%lld",
+        printed="double" if floating else "long long",
+        unless_nan=" && !(isnan(output[i]) && isnan(recorded[k][i]))" if floating else "",
         comments="\n".join(map(c_comment, comments)),
         stem=program.stem,
         name=name,
@@ -109,14 +117,18 @@ def harness(program: Program, result: Result, limit: Fraction | None, bound: int
     )
 
 
-def _table(program: Program, name: str, width: str, rows: Iterable[Sequence[int]]) -> str:
-    lines = "".join(f"    {{{', '.join(map(literal, row))}}},\n" for row in rows)
-    return f"static const {program.prefix}_word {name}[SAMPLES][{width}] = {{\n{lines}}};"
+def _table(program: Program, name: str, port: str, rows: Iterable[Sequence[int | Fraction]]) -> str:
+    kind = program.port_type(program.inputs if port == "input" else program.outputs)
+    lines = "".join(f"    {{{', '.join(literal(value, kind) for value in row)}}},\n" for row in rows)
+    return f"static const {program.prefix}_{port} {name}[SAMPLES][{port.upper()}S] = {{\n{lines}}};"
 
 
 def _set_state(program: Program, start: State | None) -> list[str]:
     pairs = zip(program.datapath.delays, start or (), strict=False)
-    return [f"state.{identifier(d.name)} = {literal(word.numerator)};" for d, word in pairs if not d.exact]
+    values = (
+        (program.members[d.name], Fraction(x.numerator, x.denominator)) for d, x in pairs if not d.exact
+    )
+    return [f"{member.text.replace('->', '.')} = {literal(x, member.type)};" for member, x in values]
 
 
 def _judge(program: Program, result: Result, run: Run, limit: Fraction | None, lead_in: int) -> _Judge:
@@ -136,7 +148,7 @@ def _judge(program: Program, result: Result, run: Run, limit: Fraction | None, l
     if result.property == "overflow":
         return _Judge("It fails if anything wraps or saturates.", per_sample=["fails |= overflow;"])
     if result.property == "limit-cycle":
-        members = [identifier(delay.name) for delay in program.delays]
+        members = [member.text.removeprefix("state->") for member in program.members.values()]
         return _Judge(
             f"It fails if the state at sample {lead_in} is not zero, and comes back at the end.",
             before=[f"{program.prefix}_state first = state;"],
@@ -147,23 +159,28 @@ def _judge(program: Program, result: Result, run: Run, limit: Fraction | None, l
             ],
         )
     assert limit is not None
-    ideal = run.ideal.record.columns.values()
+    ideal = [(program.datapath.types[name], y) for name, y in run.ideal.columns(program.outputs).items()]
     ranges = [
-        [_allowed(program, Fraction(y.values[k], y.scale), limit) for y in ideal] for k in range(len(run))
+        [_allowed(layout, Fraction(y.values[k], y.scale), limit) for layout, y in ideal]
+        for k in range(len(run))
     ]
     return _Judge(
         "It fails if an output is further from the ideal one than the limit: outside lowest to highest.",
         tables=[
-            _table(program, name, "OUTPUTS", ([ends[side] for ends in row] for row in ranges))
+            _table(program, name, "output", ([ends[side] for ends in row] for row in ranges))
             for side, name in enumerate(("lowest", "highest"))
         ],
-        per_output=["fails |= output[i] < lowest[k][i] || output[i] > highest[k][i];"],
+        per_output=["fails |= !(lowest[k][i] <= output[i] && output[i] <= highest[k][i]);"],
     )
 
 
-def _allowed(program: Program, ideal: Fraction, limit: Fraction) -> tuple[int, int]:
-    """The words within the limit of the ideal value; the ends are crossed if there is none."""
-    signal = program.datapath.arithmetic.signal
-    low = max(signal.least, math.ceil(ideal - limit / signal.step))
-    high = min(signal.most, math.floor(ideal + limit / signal.step))
-    return (low, high) if low <= high else (signal.most, signal.least)
+def _allowed(layout: NumberType, ideal: Fraction, limit: Fraction) -> tuple[int | Fraction, int | Fraction]:
+    """What an output may hold within the limit of the ideal value; the ends are crossed if there is none."""
+    assert not isinstance(layout, Exact)
+
+    def down(value: Fraction) -> int | Fraction:
+        return layout.rounded(value, Rounding.FLOOR) if isinstance(layout, Float) else math.floor(value)
+
+    low = max(layout.least, -down(limit / layout.step - ideal))
+    high = min(layout.most, down(ideal + limit / layout.step))
+    return (low, high) if low <= high else (layout.most, layout.least)
