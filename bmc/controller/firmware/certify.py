@@ -5,7 +5,8 @@ from bmc.certificates.ranges.check import Check
 from bmc.controller.explain.runs import number
 from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.options import FirmwareOptions
-from bmc.controller.firmware.properties.question import ASSERTION, ERROR, OVERFLOW, RESPONSE, Question
+from bmc.controller.firmware.properties.cycles import resting_outputs
+from bmc.controller.firmware.question import ASSERTION, ERROR, LIMIT_CYCLE, OVERFLOW, RESPONSE, Question
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.result import Replay, Result, Verdict
@@ -14,6 +15,8 @@ from bmc.result import Replay, Result, Verdict
 def certify(model: Firmware, options: FirmwareOptions, result: Result, budget: Budget) -> Replay:
     try:
         question = _question(model, result)
+        if result.property == LIMIT_CYCLE:
+            return _comes_to_rest(question, _check(question, result), budget)
         if result.certificate.get("method") == METHOD:
             return Replay(*_check(question, result).decide(budget))
     except ValueError as error:
@@ -24,6 +27,17 @@ def certify(model: Firmware, options: FirmwareOptions, result: Result, budget: B
     return inductive.check(question.datapath, result.certificate, polytope_claim(question), budget)
 
 
+def _comes_to_rest(question: Question, check: Check, budget: Budget) -> Replay:
+    from bmc.controller.firmware.properties.settling import settles
+
+    holds, why = check.decide(budget)
+    if not holds:
+        return Replay(holds, why)
+    rest = resting_outputs(question.datapath)
+    how = rest and settles(check, rest, budget)
+    return Replay(bool(how), f"{why}, and {how}" if how else "the output is not shown to come to rest")
+
+
 def obligations(model: Firmware, options: FirmwareOptions, result: Result) -> dict[str, str]:
     """Of ranges, what interval arithmetic and impulse responses leave for a solver."""
     from bmc.certificates import inductive
@@ -32,6 +46,8 @@ def obligations(model: Firmware, options: FirmwareOptions, result: Result) -> di
 
     try:
         question = _question(model, result)
+        if result.property == LIMIT_CYCLE:
+            raise ValueError("a proof of limit-cycle is no query for a solver; `bmc replay` checks it")
         if result.certificate.get("method") != METHOD:
             found = inductive.obligations(question.datapath, result.certificate, polytope_claim(question))
             if isinstance(found, Replay):
@@ -53,7 +69,7 @@ def obligations(model: Firmware, options: FirmwareOptions, result: Result) -> di
 def _question(model: Firmware, result: Result) -> Question:
     """Raises `ValueError` if the result claims what no certificate can show."""
     name, limit = result.property, None
-    known = (OVERFLOW, ASSERTION, ERROR, *[RESPONSE] * (model.response_limit is not None))
+    known = (OVERFLOW, ASSERTION, ERROR, LIMIT_CYCLE, *[RESPONSE] * (model.response_limit is not None))
     is_measured = result.verdict is Verdict.MEASURED and name == ERROR
     if name not in known or not (result.verdict is Verdict.HOLDS or is_measured):
         raise ValueError(f"this is no certificate of {name}")

@@ -6,7 +6,8 @@ from bmc.controller.firmware.explain.facts import facts
 from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.options import FirmwareOptions
 from bmc.controller.firmware.properties.linear import Linear
-from bmc.controller.firmware.properties.question import (
+from bmc.controller.firmware.properties.safety import Safety
+from bmc.controller.firmware.question import (
     ASSERTION,
     ERROR,
     LIMIT_CYCLE,
@@ -16,7 +17,6 @@ from bmc.controller.firmware.properties.question import (
     STABILITY,
     Question,
 )
-from bmc.controller.firmware.properties.safety import Safety
 from bmc.engines.budget import Budget
 from bmc.errors import InputError, suggest
 from bmc.result import Result

@@ -12,7 +12,7 @@ from bmc.controller.firmware.machine.signals import Hazard
 from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.options import C_ENDINGS, FirmwareOptions
 from bmc.controller.firmware.program.caller import Caller, literal
-from bmc.controller.firmware.properties.question import ERROR, LIMIT_CYCLE, RESPONSE, STABILITY, Question
+from bmc.controller.firmware.question import ERROR, LIMIT_CYCLE, RESPONSE, STABILITY, Question
 from bmc.controller.firmware.replay import recorded_run, replay
 from bmc.controller.semantics.run import Run
 from bmc.errors import InputError

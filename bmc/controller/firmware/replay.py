@@ -8,7 +8,7 @@ from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.options import FirmwareOptions
 from bmc.controller.firmware.properties.cycles import cycle_in
 from bmc.controller.firmware.properties.linear import Linear
-from bmc.controller.firmware.properties.question import (
+from bmc.controller.firmware.question import (
     ERROR,
     LIMIT_CYCLE,
     PROPERTIES,

@@ -13,7 +13,7 @@ from bmc.certificates.ranges.check import Check
 from bmc.controller.firmware import certify, check, read
 from bmc.controller.firmware.proof import widening
 from bmc.controller.firmware.proof.prover import Prover
-from bmc.controller.firmware.properties.question import ERROR, OVERFLOW, Question, before_any_fault
+from bmc.controller.firmware.question import ERROR, OVERFLOW, Question, before_any_fault
 from bmc.controller.semantics.balls import Imprecise
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime

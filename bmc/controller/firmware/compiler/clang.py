@@ -95,21 +95,9 @@ class _Unit:
                 text = f'# {len(lines) + 1} "program"{" 3" * library}'
             renumbered.append(text)
         language = "cpp-output" if self._is_c else "c++-cpp-output"
-        # A method that is defined in its class is compiled only if something calls it.
-        wanted = ["-femit-all-decls"] if "::" in (self._options.function or "") else []
-        command = [
-            "clang",
-            "-target",
-            self._triple,
-            *self._dialect,
-            *_CODE,
-            *wanted,
-            "-x",
-            language,
-            "-",
-            "-o-",
-        ]
-        done = self._run(command, "\n".join(renumbered))
+        program = "\n".join(renumbered)
+        flags = [*self._dialect, *_CODE, *["-femit-all-decls"] * self._may_drop_entry(program)]
+        done = self._run(["clang", "-target", self._triple, *flags, "-x", language, "-", "-o-"], program)
         if done.returncode == 0:
             for number, column, words in _WARNING.findall(done.stderr):
                 lines[int(number) - 1] = replace(lines[int(number) - 1], warning=(int(column), words))
@@ -119,6 +107,15 @@ class _Unit:
         at = lines[int(found[2]) - 1]
         at = _as_written(at, self._source.text.split("\n") if at.file == self._source.name else [])
         raise Place(at, int(found[3])).error(found[4])
+
+    def _may_drop_entry(self, program: str) -> bool:
+        """A static or inline function, or a method in its class, is compiled only if something calls it."""
+        names = [self._options.function or "step", *(self._options.init or ["init"])]
+        if not self._is_c and self._options.function:
+            return True
+        return any(
+            re.search(rf"\b(static|inline)\b[^;{{}}]*\b{re.escape(name)}\s*\(", program) for name in names
+        )
 
     def _preprocess(self) -> str:
         source, options = self._source, self._options
@@ -136,7 +133,10 @@ class _Unit:
         flags += [f"-I{os.path.join('.', folder)}" for folder in options.include]
         flags += [f"-D{macro}" for macro in options.define]
         flags += ["-idirafter", str(_STAND_INS / "common")]
-        flags += ["-idirafter", str(_STAND_INS / "freestanding")] * self._headers.endswith("freestanding")
+        if self._headers.endswith("freestanding"):
+            flags += ["-idirafter", str(_STAND_INS / "freestanding")]
+        elif self._is_c:
+            flags += [f"-I{_STAND_INS / 'hosted'}"]
         flags += ["-include", "Arduino.h"] * (source.ending == ".ino")
         driver = ["cc" if self._is_c else "c++", "-target", self._headers, "-O0", "-fno-sanitize=all", "-w"]
         done = self._run([*driver, *self._dialect, *flags, "-E", str(copy)])

@@ -11,7 +11,7 @@ from bmc.controller.explain.numbers import brief
 from bmc.controller.firmware.explain.faults import Event
 from bmc.controller.firmware.machine.signals import Hazard
 from bmc.controller.firmware.proof.prover import Prover
-from bmc.controller.firmware.properties.question import Question
+from bmc.controller.firmware.question import Question
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from encoders.controller.datapath import Input

@@ -12,7 +12,7 @@ from bmc.controller.firmware.explain.faults import described, shown
 from bmc.controller.firmware.explain.witness import Witness, worst_error
 from bmc.controller.firmware.machine.signals import Hazard
 from bmc.controller.firmware.options import FirmwareOptions
-from bmc.controller.firmware.properties.question import ASSERTION, ERROR, OVERFLOW, Question, before_any_fault
+from bmc.controller.firmware.question import ASSERTION, ERROR, OVERFLOW, Question, before_any_fault
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget
 from bmc.phrases import counted, listed

@@ -8,7 +8,7 @@ from typing import Any
 from bmc.controller.explain.numbers import brief, down, exact
 from bmc.controller.explain.runs import coded_inputs, trace
 from bmc.controller.firmware.explain.faults import Event, event_of, shown
-from bmc.controller.firmware.properties.question import ASSERTION, ERROR, OVERFLOW, Question
+from bmc.controller.firmware.question import ASSERTION, ERROR, OVERFLOW, Question
 from bmc.controller.semantics.run import Run
 from bmc.result import Trace
 

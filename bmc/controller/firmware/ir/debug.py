@@ -1,6 +1,7 @@
 """What the debug information says: the source's names, types and lines."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -149,6 +150,13 @@ class Debug:
         kinds = {self.type(node) for node in self._by_name.get(" ".join(words), ())}
         found = {kind.kind for kind in kinds if kind.size * 8 == bits}
         return found == {"signed"} if found in ({"signed"}, {"unsigned"}) else None
+
+    def enumerators(self) -> dict[str, str]:
+        """Their values, by name. A name that two enumerations use differently is left out."""
+        nodes = (node for node, text in self._nodes.items() if text.startswith("!DIEnumerator"))
+        pairs = {(fields["name"], fields["value"]) for fields in map(self.fields, nodes)}
+        uses = Counter(name for name, _ in pairs)
+        return {name: f"({value})" for name, value in pairs if uses[name] == 1}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

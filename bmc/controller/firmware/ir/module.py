@@ -79,6 +79,11 @@ class Module:
         found = re.findall(rf"i32 (\d+), ptr[^@,]*(@{_NAME})", self.globals.get("@llvm.global_ctors", ""))
         return [symbol for _, symbol in sorted(found, key=lambda pair: int(pair[0]))]
 
+    def mentioning(self, symbol: str) -> list[str]:
+        """The functions that refer to a global, other than to load from it."""
+        use = re.compile(rf"^(?!.* = load ).*{re.escape(symbol)}(?![-\w.$])", re.MULTILINE)
+        return [name for name, found in self._bodies.items() if symbol in found[4] and use.search(found[4])]
+
     def debug_of(self, symbol: str) -> str:
         return _debug_of(self.globals[symbol])
 

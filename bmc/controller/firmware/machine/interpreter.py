@@ -56,6 +56,7 @@ class Machine(Instructions):
         """The result of a function that has no body, if the user has given it one."""
         self.can_fuse: set[str] = set()
         """The places of products that a compiler may fuse with an addition."""
+        self.called: set[str] = set()
         self._fused, self._forks = fused, count()
         self._guard: Guard = frozenset()
         self._signal, self._latches = cache(self._signal_of), cache(_latches)
@@ -96,6 +97,7 @@ class Machine(Instructions):
 
     def _call(self, symbol: str, arguments: list[Value]) -> Value:
         function = self.module.function(symbol)
+        self.called.add(symbol)
         if any(frame.symbol == symbol for frame in self.frames):
             raise Unsupported(
                 f"{self.module.debug.name(function.debug)} calls itself: recursion is not supported"

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import cache
 
 from bmc.controller.explain.numbers import brief
 from bmc.controller.firmware.ir.debug import SourceType
@@ -30,7 +31,10 @@ def plain(name: str) -> str:
 
 
 class Settings:
-    def __init__(self, given: Mapping[str, str | float]) -> None:
+    def __init__(
+        self, given: Mapping[str, str | float], enumerators: Callable[[], Mapping[str, str]]
+    ) -> None:
+        self._enumerators = cache(enumerators)
         self.texts = {
             plain(name): value if isinstance(value, str) else repr(value) for name, value in given.items()
         }
@@ -43,8 +47,13 @@ class Settings:
         return name in self.texts
 
     def rows(self, name: str) -> list[list[Fraction]]:
-        # C's own spellings: braces, and the suffixes of numbers.
-        text = re.sub(r"\b(?!0[xX])(\d[\d.]*(?:[eE][-+]?\d+)?)[fFuUlL]+\b", r"\1", self.texts[name])
+        # C's own spellings: braces, enumerators, and the suffixes of numbers.
+        text = re.sub(
+            r"\b(?:\w+::)*([A-Za-z_]\w*)",
+            lambda found: self._enumerators().get(found[1], found[0]),
+            self.texts[name],
+        )
+        text = re.sub(r"\b(?!0[xX])(\d[\d.]*(?:[eE][-+]?\d+)?)[fFuUlL]+\b", r"\1", text)
         text = re.sub(r"\b0[xX]([\da-fA-F]+)[uUlL]*", lambda found: str(int(found[1], 16)), text)
         try:
             value = evaluate_expression(Source.of(name, text.replace("{", "[").replace("}", "]")))

@@ -25,7 +25,10 @@ Slot = tuple[Block, Leaf]
 class Setup:
     def __init__(self, module: Module, options: FirmwareOptions, file: str) -> None:
         self.module, self.options, self.file = module, options, file
-        self.settings, self.entries = Settings(options.settings), Entries(module, file)
+        self.settings, self.entries = (
+            Settings(options.settings, module.debug.enumerators),
+            Entries(module, file),
+        )
         self.step = self.entries.one(options.function or "step", "--function")
         self.inits = self._inits()
         self.instances: dict[str, Block] = {}
@@ -44,6 +47,7 @@ class Setup:
         self.faults: list[tuple[Site, Number]] = []
         """Of the initialization."""
         self._machine = self.machine()
+        self.called = self._machine.called
         try:
             self.arguments = [self._arguments(entry) for entry in (*self.inits, self.step)]
             """Of each initializer, then of the step, where None stands for an input."""
@@ -126,7 +130,7 @@ class Setup:
         """Parameters share a variable if they have one name, or point to one type of struct."""
         name, target = parameter.name, self._target(parameter.type)
         for other, block in self.instances.items():
-            is_alike = block.type and (block.type.node, block.type.kind) == (target.node, target.kind)
+            is_alike = block.type and self._is_same(block.type, target)
             is_free = target.kind == "struct" and name not in self.settings.texts
             if is_alike and block not in taken and (other == name or is_free):
                 return next((pointer for pointer in self.targets if pointer.block is block), Pointer(block))
@@ -141,6 +145,15 @@ class Setup:
         if pointer.block is not None:
             self.instances[name if name not in self.instances else f"{name}'"] = pointer.block
         return pointer
+
+    def _is_same(self, one: SourceType, other: SourceType) -> bool:
+        """Each file has its own description of a type, so they are compared by their members."""
+        ours, theirs = (
+            [(leaf.name, leaf.offset, leaf.type.kind) for leaf in self.module.debug.leaves(kind, "")]
+            for kind in (one, other)
+        )
+        is_named_alike = one.kind != "struct" or one.node == other.node or one.name == other.name
+        return is_named_alike and one.size == other.size and ours == theirs
 
     def _pointed(self, name: str, target: SourceType) -> Pointer:
         """What `--set` gives a pointer: null, a variable, or the numbers of a new array."""

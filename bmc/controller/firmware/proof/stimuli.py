@@ -1,6 +1,7 @@
 """Inputs that programs are sensitive to: their own constants, each input by itself, and slow ramps."""
 
 import itertools
+import math
 import random
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -55,7 +56,9 @@ class Stimuli:
 
     def _patterns(self, length: int) -> Iterator[Stimulus]:
         yield from ([hint] * length for hint in self._hints)
+        ramps = self._ramps(length)
         while True:
+            yield from itertools.islice(ramps, 1)
             yield [self._row()] * length
             rows = [self._row() for _ in range(min(length, 64))]
             dwell = self._random.choice((1, 1, 2, 5, 40, 1 + length // 3))
@@ -68,17 +71,13 @@ class Stimuli:
                 for _ in range(self._random.choice((3, 5, 7, 11, 37)))
             ]
             yield (noise * (length // len(noise) + 1))[:length]
-            if self._inputs:
-                # As a clock or an encoder's count goes, with the others held.
-                index, held, pace = (
-                    self._random.randrange(len(self._inputs)),
-                    self._row(),
-                    self._random.choice((1, -1, 7, 1000)),
-                )
-                low, size = (
-                    self._inputs[index].least,
-                    self._inputs[index].most - self._inputs[index].least + 1,
-                )
-                if not isinstance(self._inputs[index].type, Float):
-                    counts = (low + (held[index] - low + pace * k) % size for k in range(length))
-                    yield [[*held[:index], count, *held[index + 1 :]] for count in counts]
+
+    def _ramps(self, length: int) -> Iterator[Stimulus]:
+        """As a clock or an encoder's count goes, with the other inputs held. The fastest come first."""
+        counts = [(at, entry) for at, entry in enumerate(self._inputs) if not isinstance(entry.type, Float)]
+        for share in itertools.cycle((2, -2, 64, 4096, math.inf, -math.inf)) if counts else ():
+            for at, entry in counts:
+                size, held = int(entry.most - entry.least) + 1, self._row()
+                pace = int((size - 1) / share) or (1 if share > 0 else -1)
+                values = (entry.least + (held[at] - entry.least + pace * k) % size for k in range(length))
+                yield [[*held[:at], value, *held[at + 1 :]] for value in values]

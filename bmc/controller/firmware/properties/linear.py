@@ -8,7 +8,7 @@ import numpy as np
 
 from bmc.controller.explain.numbers import brief, down, up
 from bmc.controller.firmware.model import Firmware
-from bmc.controller.firmware.properties.question import STABILITY
+from bmc.controller.firmware.question import STABILITY
 from bmc.errors import InputError
 from bmc.result import Result, Scope, Verdict
 from encoders.algebra.schur import is_inside, radius_bounds

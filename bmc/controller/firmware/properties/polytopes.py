@@ -2,7 +2,7 @@
 
 from bmc.certificates.inductive import Claim
 from bmc.controller.firmware.machine.signals import Hazard
-from bmc.controller.firmware.properties.question import ASSERTION, Question
+from bmc.controller.firmware.question import ASSERTION, Question
 from bmc.controller.semantics.goals import ErrorOver, Outside
 
 

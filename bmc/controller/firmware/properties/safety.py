@@ -15,9 +15,11 @@ from bmc.controller.firmware.explain import results
 from bmc.controller.firmware.options import FirmwareOptions
 from bmc.controller.firmware.proof.prover import Prover
 from bmc.controller.firmware.proof.stimuli import Stimuli
-from bmc.controller.firmware.properties.question import ASSERTION, ERROR, OVERFLOW, Question
+from bmc.controller.firmware.question import ASSERTION, ERROR, OVERFLOW, Question
 from bmc.controller.search.deep import DEEPEST, WORK, Best, deep_search
-from bmc.controller.semantics.goals import Faults
+from bmc.controller.semantics.balls import Imprecise
+from bmc.controller.semantics.goals import Faults, run_for
+from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Result
 from encoders.controller.domains.intervals import Interval, hull, is_bounded
@@ -48,12 +50,23 @@ class Safety:
             with contextlib.suppress(OutOfTime):
                 result = stage(self._budget.part(share * min(self._budget.remaining(), _PATIENCE)))
             if (found := self._best.found) is not None:
-                return results.violated(self._question, found, self._options, self._budget)
+                return results.violated(self._question, self._shortened(found), self._options, self._budget)
             if result is not None:
                 return result
             self._budget.learnt(self._undecided())
             self._budget.check()
         return self._undecided()
+
+    def _shortened(self, run: Run) -> Run:
+        """Often only the last few inputs of a run that was found at random matter."""
+        goal, length = self._question.goal, 1
+        while length <= min(len(run) // 2, _GLANCE):
+            with contextlib.suppress(Imprecise):
+                short = run_for(goal, run.datapath, run.inputs[-length:])
+                if (last := goal.first(short)) is not None:
+                    return short.until(last)
+            length *= 2
+        return run
 
     def _stages(self) -> Iterator[tuple[float, Callable[[Budget], Result | None]]]:
         """Each with its share of the time. Those that count their own work may take it all."""

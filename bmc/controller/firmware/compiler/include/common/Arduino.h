@@ -57,5 +57,18 @@ int analogRead(uint8_t);
 void analogWrite(uint8_t, int);
 #ifdef __cplusplus
 }
+
+/* What is printed changes nothing that is checked. */
+#define F(text) (text)
+enum { BIN = 2, OCT = 8, DEC = 10, HEX = 16 };
+struct HardwareSerial {
+    void begin(unsigned long) {}
+    template <typename... Ts> void print(const Ts &...) {}
+    template <typename... Ts> void println(const Ts &...) {}
+    template <typename... Ts> void write(const Ts &...) {}
+    int available();
+    int read();
+};
+static HardwareSerial Serial;
 #endif
 #endif
