@@ -54,6 +54,8 @@ class Checker:
         self, bound: int | None, budget: Budget, semantics: Semantics | None = None, learnt: Learnt = _ignore
     ) -> HyperAnswer:
         """Decide the formula by unrolling. With no bound, go deeper for as long as more depth could help."""
+        if bound is None and not self._alternates:
+            return self._by_self_composition(None, learnt, budget)
         if semantics is None or bound is None:
             for depth in deepening(bound):
                 answer = self._by_smt(depth, learnt, budget)
@@ -135,6 +137,9 @@ class Checker:
 
             conclusions = Conclusions(self._formula, bound, budget)
             return self._answer(conclusions.decide(lambda outcome: learnt(self._answer(outcome))))
+        return self._by_self_composition(bound, learnt, budget)
+
+    def _by_self_composition(self, bound: int | None, learnt: Learnt, budget: Budget) -> HyperAnswer:
         from bmc.engines.smt.checker import Checker as SmtChecker
 
         # Inputs can stay inputs here, which keeps what is known of deadlocks.

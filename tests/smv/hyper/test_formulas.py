@@ -342,3 +342,10 @@ def test_neighbouring_dialects_are_refused_by_name(formula, message, column):
     with pytest.raises(InputError, match=message) as caught:
         load(LEAK, formula)
     assert caught.value.column == column
+
+
+def test_without_a_bound_a_late_leak_of_an_infinite_model_is_found():
+    model = """MODULE main FROZENVAR high : boolean; VAR clock : integer;
+    ASSIGN init(clock) := 0; next(clock) := clock + 1; DEFINE low := clock = 45 & high;"""
+    result = check(model, "Forall A . Forall B . G(low[A] = low[B])", engine="smt")
+    assert result.verdict is Verdict.VIOLATED and result.traces[0].marked == 45
