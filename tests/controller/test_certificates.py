@@ -206,9 +206,23 @@ def test_wraps_that_cancel_leave_no_error_unless_the_output_is_a_bit_short():
     assert not certify(saturating, ControllerOptions(), result, Budget(60)).reproduced
 
 
+@pytest.mark.parametrize(
+    "den", ["[1 -1.9979 0.998]", "conv([1 -0.998], [1 -0.997])", "conv([1 1.99 0.996], [1 -1.995 0.997])"]
+)
+def test_the_tail_of_crowded_poles_is_bounded_closely(monkeypatch, den):
+    datapath = load(f"num = [0.3 -0.2]; den = {den}; int_bits = 24; frac_bits = 30;").datapath()
+    whole = bounds.Analysis(datapath, 1).responses
+    monkeypatch.setattr(response, "MAX_ENTRIES", 2**11)
+    cut = bounds.Analysis(datapath, 1).responses
+    for long, short in ((whole.sums, cut.sums), (whole.error, cut.error), (whole.ideal, cut.ideal)):
+        truth = np.abs(long.values[len(short.values) :]).sum(axis=0)
+        assert len(short.values) < 300 < 20_000 < len(long.values)
+        assert (truth <= short.tail).all() and (short.tail <= 1.6 * truth + 1e-12).all()
+
+
 def test_the_bound_stays_tight_for_a_pole_whose_tail_is_cut_short(monkeypatch):
     design = load("num = 0.0000101; den = [1 -0.99999]; int_bits = 2; frac_bits = 40;").design
-    whole = UpperBound(bounds.Analysis(realize(design), 1).unbounded, None).value
+    whole = UpperBound(bounds.Analysis(realize(design), 2**19).unbounded, None).value
     monkeypatch.setattr(response, "MAX_ENTRIES", 2**18)
     assert (
         whole * Fraction("0.999")

@@ -154,12 +154,14 @@ class Checker:
         """Forms that differ by a power of two share a row."""
         if not weights:
             return None, Fraction(1)
-        first = Fraction(next(iter(weights.values())))
+        first = next(iter(weights.values()))
         scale = Fraction(2) ** (first.numerator.bit_length() - first.denominator.bit_length())
-        key = frozenset((symbol, weight / scale) for symbol, weight in weights.items())
+        up, down = scale.denominator, scale.numerator
+        ratios = ((symbol, w.numerator * up, w.denominator * down) for symbol, w in weights.items())
+        key = frozenset((symbol, n // (common := math.gcd(n, d)), d // common) for symbol, n, d in ratios)
         if key not in self._rows and self._known is None:
             self._rows[key] = len(self.forms)
-            self.forms.append(dict(key))
+            self.forms.append({symbol: Fraction(n, d) for symbol, n, d in key})
         return self._rows.get(key), scale
 
     def _past(self, weights: Weights) -> Interval:

@@ -22,7 +22,7 @@ from encoders.controller.domains.intervals import contains
 from encoders.controller.formats import Exact, Float, Overflow
 
 _MOST_LINKED_LAGS = 256
-_MOST_FLOAT_ROUNDS = 12
+_MOST_FLOAT_ROUNDS = 16
 _HEADROOM = 1 + 2.0**-30
 
 
@@ -152,7 +152,16 @@ class Bounds:
         """What the floats' roundings can add next, if so far they have added no more than this."""
         if not self._datapath.has_floats:
             return {}
-        return self._ranges_from(self._envelope_with({}, errors), {}, errors, until_fault=True).float_errors
+        peaks, gains = self._without_float_errors
+        for box in self.float_boxes(errors):
+            peaks = peaks + gains[:, box.column, None] * box.high
+        peaks = np.where(np.isfinite(peaks), peaks + np.abs(peaks) * 2.0**-40 * bool(errors), np.inf)
+        return self._ranges_from(peaks, {}, errors, until_fault=True).float_errors
+
+    @cached_property
+    def _without_float_errors(self) -> tuple[Floats, Floats]:
+        """The sums' peaks; and by row and column, what an error of 1 at every sample can add to them."""
+        return self._envelope_with({}, {}).peaks, self._analysis.responses.sums.gains(self._samples)
 
     @property
     def boxes_before_overflow(self) -> list[Box]:
@@ -170,7 +179,7 @@ class Bounds:
     @cached_property
     def before_overflow(self) -> Ranges:
         """Valid up to and including the first overflow. If no sum can overflow, there is none."""
-        ranges = self._ranges_from(self.envelope, {}, self.float_errors, until_fault=True)
+        ranges = self._ranges_from(self.envelope.peaks, {}, self.float_errors, until_fault=True)
         return replace(ranges, float_errors=self.float_errors)
 
     @cached_property
@@ -183,14 +192,14 @@ class Bounds:
         for _ in range(6 if saturates else 1):
             guess = {name: (1.1 * low, 1.1 * high) for name, (low, high) in ranges.excess.items()}
             errors = {name: error * _HEADROOM for name, error in ranges.float_errors.items()}
-            ranges = self._ranges_from(self._envelope_with(guess, errors), guess, errors)
+            ranges = self._ranges_from(self._envelope_with(guess, errors).peaks, guess, errors)
             if all(n in guess and contains(guess[n], excess) for n, excess in ranges.excess.items()) and all(
                 error <= errors.get(name, 0) for name, error in ranges.float_errors.items()
             ):
                 return ranges
         plain = self._analysis.finder.ranges({})
         return self._ranges_from(
-            self._envelope_with(plain.excess, plain.float_errors), plain.excess, plain.float_errors
+            self._envelope_with(plain.excess, plain.float_errors).peaks, plain.excess, plain.float_errors
         )
 
     def error_envelope(self, tightening: Floats | None = None) -> Envelope:
@@ -240,12 +249,12 @@ class Bounds:
 
     def _ranges_from(
         self,
-        envelope: Envelope,
+        peaks: Floats,
         excess: Mapping[str, object],
         errors: Mapping[str, float],
         until_fault: bool = False,
     ) -> Ranges:
-        """The envelope is the one with this excess and these errors."""
-        peaks = dict(zip(self._analysis.rows, envelope.peaks.tolist(), strict=True))
+        """The peaks are the envelope's with this excess and these errors."""
+        by_key = dict(zip(self._analysis.rows, peaks.tolist(), strict=True))
         assumed = {**errors, **dict.fromkeys(excess, math.inf)}
-        return self._analysis.finder.ranges(peaks, until_fault=until_fault, assumed=assumed)
+        return self._analysis.finder.ranges(by_key, until_fault=until_fault, assumed=assumed)

@@ -123,6 +123,7 @@ class RangeFinder:
             node.name: [OverflowThreshold(datapath, probe) for probe in probes_of(node)]
             for node in datapath.fixed_nodes
         }
+        self._last_in_float: dict[str, tuple[object, _Stored]] = {}
         self.gauges = {gauge.probe.key: gauge for gauges in self._by_node.values() for gauge in gauges}
 
     def ranges(
@@ -150,14 +151,17 @@ class RangeFinder:
         # Each pass is sound by itself, and starts from the delays' ranges of the pass before.
         for _ in range(3):
             found: dict[str, _Stored] = {}
+            before = dict(spans)
             for node in datapath.fixed_nodes:
                 found[node.name] = (
-                    self._in_float(node, node.type, peaks, spans, until_fault)
+                    self._remembered(node, node.type, peaks, spans, until_fault)
                     if isinstance(node.type, Float)
                     else self._in_format(node, peaks, spans)
                 )
                 spans[node.name] = found[node.name].span
             self._delay(spans, from_the_start=not box)
+            if spans == before:
+                break
         return Ranges(
             spans,
             {name: each.wanted if is_bounded(each.wanted) else None for name, each in found.items()},
@@ -191,6 +195,18 @@ class RangeFinder:
         # A total that the accumulator changed is rounded anew, which can add one more.
         excess = _outward(layout.least - high - (not held), layout.most - low + (not held))
         return _Stored(span_of(layout), wanted, doubts, excess)
+
+    def _remembered(
+        self, node: Sum, layout: Float, peaks: Peaks, spans: Mapping[str, Interval], until_fault: bool
+    ) -> _Stored:
+        """A long sum is left to interval arithmetic, which is slow; but most passes ask it the same again."""
+        if len(node.terms) <= _MOST_WATCHED_TERMS:
+            return self._in_float(node, layout, peaks, spans, until_fault)
+        operands, last = list(map(spans.get, node.operands)), self._last_in_float.get(node.name)
+        if last is None or last[0] != operands or last[1].doubts:
+            last = operands, self._in_float(node, layout, {}, spans, until_fault)
+            self._last_in_float[node.name] = last
+        return last[1]
 
     def _in_float(
         self, node: Sum, layout: Float, peaks: Peaks, spans: Mapping[str, Interval], until_fault: bool

@@ -7,7 +7,7 @@ product's error applies. So a million samples cost a few thousand exact products
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -26,8 +26,13 @@ Floats: TypeAlias = NDArray[np.float64]
 EPSILON = 2.0**-52
 MAX_ENTRIES = 2**22
 """Of one response. Later lags are covered by the tail."""
+_MOST_SETTLING_DOUBLINGS = 17
+"""No search looks further, and `_tightened` bounds the rest closely."""
 _PRECISIONS = (256, 1024)
 _MOST_TAIL_SQUARINGS = 20
+_MOST_GRAMIAN_LEVELS = 36
+_MOST_GRAMIAN_WORK = 40_000
+"""Rows times states cubed: about half a second."""
 _LARGEST_BITS = 400
 """Greater numbers count as infinite, so that products of two stay within floating point."""
 
@@ -41,6 +46,13 @@ class Response:
     """How far the true response may be from `values`."""
     tail: Floats | None
     """A bound on the sum of magnitudes over all later lags, if the response is known to die out."""
+
+    def gains(self, samples: int | None) -> Floats:
+        """By row and column, a bound on the sum of magnitudes over so many lags, or with None over all."""
+        total = np.abs(self.values[:samples]).sum(axis=0) + self.errors[:samples].sum(axis=0)
+        if samples is None or samples > len(self.values):
+            total += np.inf if self.tail is None else self.tail
+        return total * (1 + (len(self.values) + 8) * EPSILON)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -62,7 +74,7 @@ def responses(datapath: Datapath, sums: Sequence[PartialSum], samples: int) -> R
     most = max(1, MAX_ENTRIES // (len(rows) * (len(datapath.columns) + 1))).bit_length() - 1
     for precision in _PRECISIONS:
         systems = _System(quantized, rows, precision), _System(ideal, ideal.outputs, precision)
-        settled = [system.doublings_to_settle(most) for system in systems]
+        settled = [system.doublings_to_settle(min(most, _MOST_SETTLING_DOUBLINGS)) for system in systems]
         doublings = min(most, max(max(samples - 2, 0).bit_length(), *settled))
         if all(system.is_accurate() for system in systems):
             break
@@ -70,6 +82,11 @@ def responses(datapath: Datapath, sums: Sequence[PartialSum], samples: int) -> R
         fixed, exact = (system.factors(doublings) for system in systems)
         whole, reference = fixed.response(), exact.response()
         error = _difference(fixed, exact, outputs)
+        whole, reference = (
+            _tightened(whole, systems[:1], doublings),
+            _tightened(reference, systems[1:], doublings),
+        )
+        error = _tightened(error, systems, doublings)
     constants = [term.coefficient for node in datapath.sums for term in node.terms]
     if all(c.value == c.ideal for c in (*constants, *(delay.initial for delay in datapath.delays))):
         # Only roundings can make an error, which the bounds on floating point would obscure.
@@ -145,10 +162,28 @@ class _Ball:
         )
         return _Ball(middle, (spread >> self.precision) + 2, self.precision)._capped()
 
+    @classmethod
+    def joined(cls, blocks: Sequence[Sequence["_Ball"]]) -> "_Ball":
+        radii = [ball.radius for row in blocks for ball in row]
+        middle = np.block([[ball.middle for ball in row] for row in blocks])
+        return cls(middle, None if None in radii else max(r or 0 for r in radii), blocks[0][0].precision)
+
+    def zeros_beside(self, other: "_Ball") -> "_Ball":
+        return _Ball(np.zeros((len(self.middle), len(other.middle)), object), 0, self.precision)
+
+    def part(self, rows: slice, sign: int = 1) -> "_Ball":
+        return _Ball(sign * self.middle[rows], self.radius, self.precision)
+
+    def transposed(self) -> "_Ball":
+        return _Ball(self.middle.T, self.radius, self.precision)
+
+    def plus(self, other: "_Ball") -> "_Ball":
+        radius = None if self.radius is None or other.radius is None else self.radius + other.radius
+        return _Ball(self.middle + other.middle, radius, self.precision)
+
     def minus(self, other: "_Ball") -> "_Ball":
         """The first rows, as many as `other` has, less `other`."""
-        radius = None if self.radius is None or other.radius is None else self.radius + other.radius
-        return _Ball(self.middle[: len(other.middle)] - other.middle, radius, self.precision)
+        return self.part(slice(len(other.middle))).plus(other.part(slice(None), -1))
 
     def floats(self) -> tuple[Floats, float]:
         one = 1 << self.precision
@@ -221,6 +256,41 @@ def _difference(fixed: _Factors, exact: _Factors, outputs: int) -> Response:
     return _after(fixed.direct.minus(exact.direct), first[0] + second[0], first[1] + second[1], tail)
 
 
+def _tightened(response: Response, systems: Sequence["_System"], doublings: int) -> Response:
+    """With a closer tail where that matters. Of two systems, the response is the first's less the second's.
+
+    The magnitudes of A's powers overstate a tail by millions when poles crowd near 1. But the sum of N
+    magnitudes is at most sqrt(N * energy), and the energy of lags N to 2N is v' W v, with v = A^N B and W the
+    observability Gramian over N lags. All that cancels does so in the Gramian, exactly.
+    """
+    rows, states = response.values.shape[1], sum(len(system.power(0).middle) for system in systems)
+    known = np.full(response.values.shape[1:], np.inf) if response.tail is None else response.tail
+    if (
+        rows * states**3 > _MOST_GRAMIAN_WORK
+        or (known <= 1e-5 * np.abs(response.values).sum(axis=0) + 1e-60).all()
+        or any(system.power(_MOST_GRAMIAN_LEVELS - 1).norm() >= 2.0**-61 for system in systems)
+    ):
+        return response
+    entry = _Ball.joined([[system.entry] for system in systems])
+    exits = _Ball.joined([[system.exit.part(slice(rows), (-1) ** i) for i, system in enumerate(systems)]])
+    gramians = [(row := exits.part(slice(i, i + 1))).transposed() @ row for i in range(rows)]
+    tail = np.zeros(known.shape)
+    for level in range(_MOST_GRAMIAN_LEVELS):
+        blocks = [system.power(level) for system in systems]
+        power = _Ball.joined([[a if a is b else a.zeros_beside(b) for b in blocks] for a in blocks])
+        if level >= doublings:
+            late = power @ entry
+            if power.norm() < 2.0**-60:
+                # Every later block of this length is smaller again by that norm.
+                sizes = np.sqrt([[2.0**level * states * gramian.norm()] for gramian in gramians])
+                tail = np.fmin(known, (tail + sizes * late.norm()) * 1.0001)
+                return replace(response, tail=tail) if np.isfinite(tail).all() else response
+            energies = [_magnitudes([late.transposed() @ gramian @ late]).diagonal() for gramian in gramians]
+            tail += np.sqrt(2.0**level * np.array(energies))
+        gramians = [gramian.plus(power.transposed() @ gramian @ power) for gramian in gramians]
+    return response
+
+
 def _magnitudes(balls: Sequence[_Ball]) -> Floats:
     """A bound on the sum of the matrices' magnitudes, entry by entry."""
     middles, radii = _stacked(balls)
@@ -271,8 +341,8 @@ class _System:
             return _Ball.of(inner, precision), _Ball.of(outer, precision)
 
         # A system with no delays gets one that stays zero.
-        transition, self._entry = split(linear.following or [{}])
-        self._exit, self._direct = split(rows)
+        transition, self.entry = split(linear.following or [{}])
+        self.exit, self._direct = split(rows)
         self._powers = [transition]
         widths = (layout.bits for layout in datapath.types.values() if isinstance(layout, Format | Float))
         self._negligible = 2.0 ** -(min(max(widths, default=0), 128) + 40)
@@ -280,14 +350,14 @@ class _System:
     def doublings_to_settle(self, most: int) -> int:
         """How often A must be squared to vanish; 0 if it does not even contract."""
         for doublings in range(most + 1):
-            if (norm := self._power(doublings).norm()) < self._negligible:
+            if (norm := self.power(doublings).norm()) < self._negligible:
                 return doublings
             if norm > 2.0**200:
                 return 0
         return most if norm < 0.9 or self._shrinks_slowly(most) else 0
 
     def _shrinks_slowly(self, doublings: int) -> bool:
-        return self._power(doublings + 10).norm() < 1e-3
+        return self.power(doublings + 12).norm() < 1e-3
 
     def is_accurate(self) -> bool:
         """Whether the radii, which grow with every squaring, have stayed far below the values."""
@@ -297,15 +367,15 @@ class _System:
         )
 
     def factors(self, doublings: int) -> _Factors:
-        left, right = [self._exit], [self._entry]
+        left, right = [self.exit], [self.entry]
         for level in range(doublings):
             if level < doublings // 2:
-                left += [block @ self._power(level) for block in left]
+                left += [block @ self.power(level) for block in left]
             else:
-                right += [self._power(level) @ block for block in right]
-        return _Factors(self._direct, left, right, self._power(doublings))
+                right += [self.power(level) @ block for block in right]
+        return _Factors(self._direct, left, right, self.power(doublings))
 
-    def _power(self, doublings: int) -> _Ball:
+    def power(self, doublings: int) -> _Ball:
         while len(self._powers) <= doublings:
             self._powers.append(self._powers[-1] @ self._powers[-1])
         return self._powers[doublings]

@@ -1,6 +1,7 @@
 """What is to blame, and what to change. A change that is said to work has been analysed, not guessed."""
 
 import contextlib
+import gc
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -20,14 +21,20 @@ from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError
 from bmc.phrases import counted, listed
 from bmc.result import Result
-from encoders.controller.design import Realization
+from encoders.controller.design import Design, Realization
 from encoders.controller.formats import FLOAT64, MAX_WORD_BITS, Accumulator, Arithmetic, Format
 from encoders.controller.linear import is_stable
 from encoders.controller.realize import sections
+from encoders.controller.rewrite import cancelling_wraps
 
 _INNER = (".sum", ".rounded", ".residue")
 """The nodes of error feedback, whose formats follow from the others."""
 _BOUNDED = "This is only bounded:"
+_LARGE_RESPONSE = 2**19
+GROWING_ROUNDINGS = (
+    "Nothing is proved for all time: these poles amplify a rounding so much that, at worst, it enlarges the"
+    " values and with them the next roundings."
+)
 
 
 def added(result: Result, notes: Iterable[str], budget: Budget) -> Result:
@@ -67,6 +74,8 @@ def later_error(problem: Problem, forever: Fraction | None, envelope: Envelope) 
         if problem.model.error_limit is None:
             return [f"For all time, at most {bound}."]
         return [f"{_BOUNDED} for all time only {bound} is proved. Without --bound, that is looked into."]
+    if analysis.responses.error.tail is not None and is_rounding_alone(problem):
+        return [GROWING_ROUNDINGS, *_while_bounded(problem)]
     if analysis.responses.error.tail is not None:
         return ["Nothing is proved for all time, as values may overflow. See --property overflow."]
     lead = "Nothing is proved for all time:" if problem.all_time else _BOUNDED
@@ -81,6 +90,25 @@ def later_error(problem: Problem, forever: Fraction | None, envelope: Envelope) 
     return notes
 
 
+def _while_bounded(problem: Problem) -> list[str]:
+    """The bound over the longest of some horizons for which there is one."""
+    for samples in (2**power for power in range(14, 4, -2) if problem.all_time):
+        bounds = Bounds(problem.analysis, samples)
+        if not bounds.before_overflow.possible_overflows:
+            peak = float(bounds.error_envelope().peaks.max())
+            return [f"Within {counted(samples, 'sample')}, the error is at most {_size(problem, peak)}."]
+    return []
+
+
+def is_rounding_alone(problem: Problem) -> bool:
+    """Whether only the growth of a float's own roundings keeps an overflow from being ruled out."""
+    analysis, layout = problem.analysis, problem.datapath.arithmetic.floating
+    if layout is None or problem.datapath.arithmetic.formats or problem.model.design.adc:
+        return False
+    boxes = analysis.input_boxes + analysis.typical_boxes
+    return bool(Envelope(analysis.responses.sums, boxes, None).peaks.max() < math.sqrt(layout.most))
+
+
 def _why_unsettled(problem: Problem) -> str:
     ideal = problem.analysis.responses.sums.tail is not None
     system = "the ideal system" if ideal else "the quantized system"
@@ -91,6 +119,12 @@ def _why_unsettled(problem: Problem) -> str:
 
 def against_overflow(problem: Problem, name: str, budget: Budget) -> Iterator[str]:
     arithmetic = problem.datapath.arithmetic
+    if name in cancelling_wraps(problem.datapath) and name in problem.datapath.sources:
+        yield (
+            "This wrap cancels in the sums that read it, as in a CIC filter. It does no harm while the"
+            " outputs fit, which --property quantization-error decides."
+        )
+        return
     horizon = _Horizon(problem, problem.analysis.responses.sums.tail is not None, budget)
     if not horizon.unbounded and not is_stable(problem.datapath):
         cure = "stabilize the loop" if problem.datapath.has_plant else "check it in its loop, with a `plant`"
@@ -183,10 +217,7 @@ def _in_floats(problem: Problem, limit: Fraction, horizon: "_Horizon") -> Iterat
     design, arithmetic = problem.model.design, problem.datapath.arithmetic
     if not arithmetic.fused and horizon.meets(limit, arithmetic=replace(arithmetic, fused=True)):
         yield f"With fused = true, the limit is met {horizon}."
-    filters = sections(design)
-    may_split = len(filters) == 1 and len(filters[0].den) > 3
-    names = ["CDFI", "CDFII", "CDDFII", "CTDDFII"] if may_split else ["DFII", "TDFII", "DDFII", "TDDFII"]
-    for form in map(Realization, names if filters else ()):
+    for form in _other_forms(design):
         if horizon.meets(limit, realization=form):
             yield f"With --realization {form}, the limit is met {horizon}."
             break
@@ -194,6 +225,26 @@ def _in_floats(problem: Problem, limit: Fraction, horizon: "_Horizon") -> Iterat
         limit, arithmetic=replace(arithmetic, floating=FLOAT64)
     ):
         yield f"With number_type = 'float64', the limit is met {horizon}."
+
+
+def bounded_in_floats(problem: Problem, budget: Budget) -> Iterator[str]:
+    """For an error that is measured and has no bound: a realization that has one."""
+    if problem.analysis.responses.error.tail is not None:
+        horizon = _Horizon(problem, True, budget)
+        for form in _other_forms(problem.model.design):
+            if (error := horizon.error(realization=form)) is not None:
+                yield f"With --realization {form}, the error is at most {up(error, 3)} {horizon}."
+                return
+
+
+def _other_forms(design: Design) -> list[Realization]:
+    """Sections first, and then the delta operator. Neither does anything for a filter without poles."""
+    filters = sections(design)
+    if not any(any(each.den[1:]) for each in filters):
+        return []
+    may_split = len(filters) == 1 and len(filters[0].den) > 3
+    names = ["CDFI", "CDFII", "CDDFII", "CTDDFII"] if may_split else ["DFII", "TDFII", "DDFII", "TDDFII"]
+    return [form for form in map(Realization, names) if form != design.realization]
 
 
 class _Horizon:
@@ -213,13 +264,23 @@ class _Horizon:
         return other is not None and not self.bounds(other).before_overflow.possible_overflows
 
     def meets(self, limit: Fraction, **changes: Any) -> bool:
+        return (error := self.error(**changes)) is not None and error <= limit
+
+    def error(self, **changes: Any) -> Fraction | None:
+        """A bound. A float that may become infinite has none."""
         if (other := self._variant(changes)) is None:
-            return False
+            return None
         bounds = self.bounds(other)
-        return float(bounds.error_peaks(bounds.error_envelope()).max()) <= limit / other.step
+        if other.datapath.arithmetic.floating and bounds.before_overflow.possible_overflows:
+            return None
+        peak = float(bounds.error_peaks(bounds.error_envelope()).max())
+        return Fraction(peak) * other.step if peak < math.inf else None
 
     def _variant(self, changes: dict[str, Any]) -> Problem | None:
         self._budget.check()
+        if self._problem.analysis.responses.sums.values.size > _LARGE_RESPONSE:
+            # An analysis and its bounds refer to each other, so the last variant's are still held.
+            gc.collect()
         arithmetic = changes.get("arithmetic", self._problem.datapath.arithmetic)
         layouts = (arithmetic.signal, arithmetic.coefficient, *dict(arithmetic.formats).values())
         if max(arithmetic.coefficient_bits or 0, *(layout.bits for layout in layouts)) > MAX_WORD_BITS:

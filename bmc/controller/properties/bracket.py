@@ -28,6 +28,8 @@ class Bracket(Best):
         self.problem = problem
         self.within_bound: Fraction | None = None
         self.for_all_time: Fraction | None = None
+        self.within_run: Fraction | None = None
+        """Where there is no bound for all time, one for the samples of the run that is shown."""
         self._certificate: Mapping[str, Any] = {}
         self.clear = 0
         """The samples in which the limit is known to be met."""
@@ -71,17 +73,18 @@ class Bracket(Best):
 
     def result(self, reason: str = "", notes: Sequence[str] = ()) -> Result:
         problem, limit = self.problem, self.limit
-        if self.proved is not None and self.size > self.proved:
+        if any(bound is not None and self.size > bound for bound in (self.proved, self.within_run)):
             raise InternalError("a run passes the bound that was proved on the error")
-        self.run = run = self.shown
+        self.run = run = self.shown if self.within_run is None else self.run
         self.size = run.worst.error
         verdict = Verdict.HOLDS if self.is_decided() else Verdict.UNKNOWN
         if limit is None or self.is_violated():
             verdict = Verdict.MEASURED if limit is None else Verdict.VIOLATED
         unbounded = self._meets(self.for_all_time) or (problem.all_time and limit is None)
+        unbounded = unbounded and self.within_run is None
         proved = self.for_all_time if unbounded else self.proved
         bounds = {"proved": proved, "proved_for_all_time": self.for_all_time}
-        bounds |= {} if problem.all_time else {"proved_within_bound": self.within_bound}
+        bounds["proved_within_bound"] = self.within_run if problem.all_time else self.within_bound
         values = {"reached": down(self.size)}
         values |= {name: _outward(value, limit) for name, value in bounds.items() if value is not None}
         values |= {} if limit is None else {"limit": exact(limit)}
@@ -112,12 +115,15 @@ class Bracket(Best):
         most = (
             "no bound is proved" if proved is None else f"at most {up(proved, digits_to_part(proved, limit))}"
         )
+        samples = counted(self.problem.extent(self.run), "sample")
+        if self.within_run is not None:
+            most = f"at most {up(self.within_run, 4)}" + f" within {samples}" * self.is_violated()
         if verdict is Verdict.VIOLATED:
             since = "" if self.first == worst.sample else f", first passed at sample {self.first}"
             where = f"{worst.output} is off by {reached} at sample {worst.sample}"
             return f"{where} ({most}); the limit is {shown}{since}"
         if verdict is Verdict.MEASURED:
-            span = "for all time" if unbounded else f"within {counted(self.problem.samples, 'sample')}"
+            span = "for all time" if unbounded else f"within {samples}"
             return f"{reached} reached, {most} {span}; set error_limit to judge it"
         if verdict is Verdict.UNKNOWN:
             return f"the limit {shown} is inside the bracket: {reached} reached, {most}"

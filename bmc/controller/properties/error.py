@@ -24,9 +24,11 @@ from bmc.controller.search.aimed import Reach
 from bmc.controller.search.batch import as_float
 from bmc.controller.search.climb import climb
 from bmc.controller.search.deep import DEEPEST, WORK, deep_search
+from bmc.controller.search.taps import steered_taps
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Result
 from encoders.controller.certificate import Obligation
+from encoders.controller.design import MAX_STATES
 from encoders.controller.rewrite import cancelling_wraps, without_wraps
 from encoders.controller.simulate import Stimulus
 
@@ -36,6 +38,8 @@ LINK_WORK = 2**22
 _FIRST_STEERED, _STEERED_BESIDE_A_PROOF = 1000, 100
 """The last samples of a run, whose roundings a first search steers."""
 _MOST_EFFORT_FOR_ALL_TIME = 16
+_MOST_SHOWN_WIDTH = 2**30
+"""A bound so many times the error reached comes from a float's largest value, and says nothing."""
 
 
 class UpperBound:
@@ -70,18 +74,33 @@ def check(problem: Problem, budget: Budget) -> Result:
     except OutOfTime:
         if not bracket.is_decided():
             raise
+    if problem.all_time and bracket.for_all_time is None:
+        _bound_shown_run(problem, bracket)
     result = bracket.result(reason)
     if bracket.is_violated() and bracket.limit is not None:
         return advice.added(result, advice.against_error(problem, bracket.run, bracket.limit, budget), budget)
+    if bracket.limit is None and bracket.for_all_time is None and problem.datapath.arithmetic.floating:
+        result = advice.added(result, advice.bounded_in_floats(problem, budget), budget)
     if result.is_proof() or not (problem.all_time or bracket.is_decided()):
         return result
     return advice.added(result, _later(stage), budget)
 
 
+def _bound_shown_run(problem: Problem, bracket: Bracket) -> None:
+    """Where nothing is proved for all time, a bracket may still close over the samples that are shown."""
+    if not bracket.is_decided():
+        return
+    bracket.run = bracket.shown
+    bracket.size = bracket.run.worst.error
+    value = UpperBound(Bounds(problem.analysis, problem.extent(bracket.run)), None).value
+    if value is not None and value * problem.step < _MOST_SHOWN_WIDTH * bracket.size:
+        bracket.within_run = value * problem.step
+
+
 def _cancel_wraps(problem: Problem, bracket: Bracket) -> None:
     """Where wraps cancel, the outputs are those of a datapath with unlimited words there."""
     names = cancelling_wraps(problem.datapath)
-    if not set(names).isdisjoint(problem.analysis.unbounded.before_overflow.excess):
+    if names and not set(names).isdisjoint(problem.analysis.unbounded.before_overflow.excess):
         analysis = Analysis(without_wraps(problem.datapath, names), problem.samples)
         for bounds, samples in ((analysis.unbounded, None), (analysis.bounded, problem.samples)):
             value, hints = UpperBound(bounds, None).value, analysis.certificate() | {"unwrapped": True}
@@ -118,7 +137,8 @@ def _for_all_time(stage: "_Stage") -> str:
     if bracket.limit is None:
         bracket.offer(_after_overflows(problem, GLANCE), budget, every=True)
         stage.search(1, min(horizon, DEEPEST // 8), _FIRST_STEERED // 2)
-        deep_search(bracket, budget, WORK / 30, 2 * horizon)
+        if not _is_long_filter(problem):
+            deep_search(bracket, budget, WORK / 30, 2 * horizon)
         return ""
     if bracket.clear < problem.samples:
         stage.search(1, problem.samples)
@@ -137,11 +157,16 @@ def _for_all_time(stage: "_Stage") -> str:
         stage.search(1, min(horizon, DEEPEST))
     overflows = problem.analysis.unbounded.ranges.possible_overflows
     longest = 4 * horizon if settles else DEEPEST
-    if bracket.is_violated() or deep_search(
-        bracket, budget, WORK / (1 if overflows or horizon > 200 else 10), longest
-    ):
+    if bracket.is_violated() or (_is_long_filter(problem) and not overflows):
+        return ""
+    if deep_search(bracket, budget, WORK / (1 if overflows or horizon > 200 else 10), longest):
         return ""
     return _Stage(problem.within(problem.memory or min(horizon, DEEPEST // 8)), bracket, budget).close(True)
+
+
+def _is_long_filter(problem: Problem) -> bool:
+    """If so, `steered_taps` finds more than any general search, whose every sample copies all the delays."""
+    return len(problem.datapath.delays) > 2 * MAX_STATES
 
 
 def _guesses(problem: Problem, bracket: Bracket, longest: int) -> Iterator[Stimulus]:
@@ -249,6 +274,13 @@ class _Stage:
             )
             if bracket.run.first_fault and bracket.is_violated():
                 return
+        if effort == 1:
+            longest = DEEPEST if bracket.problem.all_time else length
+            bracket.offer(steered_taps(problem.datapath, longest), budget, every=True)
+        if _is_long_filter(problem):
+            if effort == 1 and len(bracket.run) > 1:
+                return
+            steered = 4 * effort
         reach = Reach(self._analysis, self._analysis.responses.error, length)
         for row, side in reach.ranked()[: 1 if effort == 1 else 4]:
             sample = reach.settled(row, side, 1e-4 / effort**2)

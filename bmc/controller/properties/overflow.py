@@ -90,6 +90,10 @@ _NONE = "no input makes a value overflow"
 def _for_all_time(problem: Problem, budget: Budget) -> Result:
     best, clear = Best(problem.datapath, Faults()), 0
     settles = problem.analysis.responses.sums.tail is not None
+    if settles and advice.is_rounding_alone(problem):
+        if deep_search(best, budget, WORK / 10) and best.found is not None:
+            return _violated(problem, best.found, budget)
+        return replace(_unknown(problem, "", _finite_samples(problem)), notes=[advice.GROWING_ROUNDINGS])
     for far in problem.horizons(settles):
         clear = max(clear, clear_samples(far))
         budget.learnt(_unknown(problem, "", clear))
@@ -114,6 +118,14 @@ def _for_all_time(problem: Problem, budget: Budget) -> Result:
     if outcome is None and problem.forgets_within(samples):
         return _holds(problem, True, _NONE, budget)
     return _unknown(problem, "", samples if outcome is None else clear)
+
+
+def _finite_samples(problem: Problem) -> int:
+    """The longest of some horizons within which no float becomes infinite."""
+    horizons = (2**power for power in range(16, 0, -2))
+    return next(
+        (n for n in horizons if not Bounds(problem.analysis, n).before_overflow.possible_overflows), 0
+    )
 
 
 def _thresholds(problem: Problem) -> list[tuple[int, int, float]]:

@@ -13,10 +13,10 @@ from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
 
-from bmc.controller.semantics import balls
+from bmc.controller.semantics import balls, columns
 from bmc.controller.semantics.balls import Imprecise
-from bmc.controller.semantics.compiled import compiled
-from encoders.controller.datapath import Datapath
+from bmc.controller.semantics.compiled import Loop, compiled
+from encoders.controller.datapath import Datapath, Delay
 from encoders.controller.formats import Exact, Float, Ratio
 from encoders.controller.simulate import State, Stimulus
 
@@ -25,6 +25,9 @@ RECENT = 256
 """The samples at the end of a run of which every signal is kept."""
 CERTAIN_BITS = 96
 """An exact signal is known to this many bits below its step."""
+_ZEROS = (0, Ratio(0, 1))
+_LONG_FILTER = 100
+"""With so many delays, a filter with no feedback is simulated faster by columns than by samples."""
 _SHORT_RUN_BITS, _MOST_BITS, _MOST_BIT_SAMPLES = 2048, 2**20, 2**33
 
 
@@ -84,6 +87,8 @@ def record(
     """Keeps the signals in `names`. `faults` are the nodes that count; by default all. May be `Imprecise`."""
     simulator = simulator_of(datapath)
     start = datapath.initial_state if start is None else start
+    if simulator.is_long_filter and len(inputs) and all(value in _ZEROS for value in start):
+        return _by_columns(datapath, inputs, names, faults, recent)
     bits, cap = _SHORT_RUN_BITS if len(inputs) <= RECENT else 2 * CERTAIN_BITS, None
     while True:
         try:
@@ -96,13 +101,47 @@ def record(
                 raise
 
 
+def _by_columns(
+    datapath: Datapath, inputs: Stimulus, names: Sequence[str], faults: Collection[str] | None, recent: int
+) -> Record:
+    result = columns.run(datapath, inputs)
+
+    def column(name: str, rows: slice) -> Column:
+        values, scale = result.values[name].read()[rows].tolist(), result.values[name].scale
+        if isinstance(datapath.types[name], Float):
+            return Column([float(value / scale) for value in values])
+        return Column(values, scale)
+
+    def last(delay: Delay) -> Any:
+        origin, age = datapath.ages[delay.name]
+        value = origins[origin][-1 - age] if age <= len(inputs) else 0
+        return Ratio(value, result.values[origin].scale) if delay.exact else _as_number(value)
+
+    origins = {name: result.values[name].read().tolist() for name in dict(datapath.ages.values())}
+    flags = ((name, flag) for name, flag in result.faults.items() if faults is None or name in faults)
+    firsts = [(int(flag.argmax()), name) for name, flag in flags if flag is not False and flag[:-1].any()]
+    return Record(
+        {name: column(name, slice(-1)) for name in names},
+        lambda name: column(name, slice(max(0, len(inputs) - recent), -1)),
+        min(firsts, key=itemgetter(0), default=None),
+        tuple(map(last, datapath.delays)),
+    )
+
+
 class Simulator:
     def __init__(self, datapath: Datapath) -> None:
         self.datapath = datapath
-        self._loop = compiled(datapath)
-        self.cost = self._loop.lines
-        """Of a sample, in lines of Python: some 50 ns each."""
+        self.is_long_filter = len(datapath.delays) >= _LONG_FILTER and columns.suits(datapath)
         self._exact = [node for node in datapath.nodes if isinstance(node.type, Exact)]
+
+    @cached_property
+    def _loop(self) -> Loop:
+        return compiled(self.datapath)
+
+    @property
+    def cost(self) -> int:
+        """Of a sample, in lines of Python: some 50 ns each."""
+        return len(self.datapath.delays) if self.is_long_filter else self._loop.lines
 
     def run(
         self,
