@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from bmc.controller.c import cmsis
 from bmc.controller.c.expressions import Unwritable
 from bmc.controller.c.harness import harness
 from bmc.controller.c.program import Program
@@ -12,6 +13,7 @@ from bmc.controller.options import ControllerOptions
 from bmc.controller.replay import replay
 from bmc.errors import InputError
 from bmc.result import Result
+from encoders.controller.presets import Preset
 
 
 def emit(model: Controller, options: ControllerOptions, counterexample: Result | None) -> dict[str, str]:
@@ -26,6 +28,8 @@ def emit(model: Controller, options: ControllerOptions, counterexample: Result |
         files = {".h": program.header(description), ".c": program.source()}
     except Unwritable as reason:
         raise model.error(str(reason), "formats") from None
+    if preset := Preset.of(model.design.arithmetic):
+        files["_cmsis.h"] = cmsis.header(program, model.design, preset)
     if counterexample is not None:
         if not (found := replay(model, options, counterexample, edited=False)).reproduced:
             raise InputError(f"the counterexample does not reproduce: {found.summary}", model.name)

@@ -187,9 +187,10 @@ def _realization(workspace: Workspace, options: ControllerOptions) -> Realizatio
 
 
 def _with_preset(workspace: Workspace, design: Design, facts: list[str]) -> Design:
-    preset = workspace.get("preset", one_of(presets.PRESETS))
-    if design.realization not in (None, Realization.DFI, Realization.CDFI):
-        raise workspace.error("preset", f"{preset} is a cascade of DFI sections, not {design.realization}")
+    preset = presets.PRESETS[workspace.get("preset", one_of(presets.PRESETS))]
+    if design.realization not in (None, form := preset.realization.form, preset.realization):
+        what = f"a cascade of {form} sections" if preset.realization.is_cascade else form
+        raise workspace.error("preset", f"{preset.name} is {what}, not {design.realization}")
     try:
         chosen = presets.with_preset(design, preset, workspace.optional("post_shift", as_int))
     except Unrealizable as fault:
@@ -197,10 +198,12 @@ def _with_preset(workspace: Workspace, design: Design, facts: list[str]) -> Desi
     # A preset from --set replaces the file's arithmetic. Anything else beside a preset would be ignored.
     variables = workspace.variables
     own = ("number_type", "formats", "coefficient_bits", "error_feedback") * (not workspace.first_release)
+    own += ("fused",) * design.arithmetic.fused
     for name in (*settings.ARITHMETIC, *own, *(name for name in variables if name.startswith("formats."))):
         if name in variables and (variables[name].overridden or not variables["preset"].overridden):
-            raise workspace.error(name, f"{name} cannot be set: preset {preset} fixes the arithmetic")
-    facts.append(f"preset {preset} with post_shift = {chosen.arithmetic.coefficient.int_bits - 1}")
+            raise workspace.error(name, f"{name} cannot be set: preset {preset.name} fixes the arithmetic")
+    shift = f" with post_shift = {chosen.arithmetic.coefficient.int_bits - 1}" * preset.has_post_shift
+    facts.append(f"preset {preset.name}{shift}, the arithmetic of {preset.function}")
     return chosen
 
 

@@ -172,6 +172,8 @@ class Design:
     limits: Limits = Limits()
     pid: Pid | None = None
     """`system` in parallel form. It is computed so unless a `realization` is chosen."""
+    section_scales: Vector = ()
+    """For each section of a cascade but the last, a factor on its output, which the next section undoes."""
 
     @property
     def reads_separately(self) -> bool:

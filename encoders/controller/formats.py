@@ -94,6 +94,15 @@ class Accumulator(StrEnum):
     """Every product and partial sum is rounded and stored, left to right."""
 
 
+class Routine(StrEnum):
+    """Of CMSIS-DSP, as in the names of its functions."""
+
+    DF1 = "biquad_cascade_df1"
+    DF2T = "biquad_cascade_df2T"
+    FIR = "fir"
+    PID = "pid"
+
+
 @dataclass(frozen=True)
 class Format:
     """Two's complement, or unsigned. `int_bits` includes the sign. `int32_t` is `Format(32, 0)`.
@@ -311,6 +320,8 @@ class Arithmetic:
     """If set, every coefficient has a word of this length, with the binary point that suits it best."""
     error_feedback: tuple[int, ...] = ()
     """The weights with which the bits that a filter's recursive sum dropped are added to its next sums."""
+    routine: Routine | None = None
+    """Set by a preset."""
 
     def coefficient_type(self, ideal: Fraction) -> Format | Float:
         if self.floating or not self.coefficient_bits:

@@ -69,6 +69,7 @@ def with_number_formats(workspace: Workspace, design: Design, facts: list[str]) 
         arithmetic=arithmetic,
         adc=Converter(adc_bits, adc_range) if adc_bits else None,
         decimation=stated("decimation", _factor) or 1,
+        section_scales=stated("section_scales", _scales) or (),
     )
 
 
@@ -125,6 +126,12 @@ def _factor(value: Value) -> int:
     if not 1 <= (factor := as_int(value)) <= _MOST_DECIMATION:
         raise ScriptError(f"expected a whole number from 1 to {_MOST_DECIMATION}")
     return factor
+
+
+def _scales(value: Value) -> tuple[Fraction, ...]:
+    if not all(scale > 0 for scale in exact_vector(value)):
+        raise ScriptError("expected positive numbers")
+    return tuple(exact_vector(value))
 
 
 def _feedback(value: Value) -> tuple[int, ...]:

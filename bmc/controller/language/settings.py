@@ -40,7 +40,7 @@ ARITHMETIC = (
 )
 NUMBER_FORMATS = (
     *("number_type", "fused", "formats", "coefficient_bits", "error_feedback"),
-    *("adc_bits", "adc_range", "decimation"),
+    *("adc_bits", "adc_range", "decimation", "section_scales"),
 )
 LIMITS = ("output_limit", "rate_limit", "input_limit", "dead_zone", "anti_windup", "anti_windup_gain")
 FLOATS = {"fixed": None, "float32": FLOAT32, "float64": FLOAT64}

@@ -11,7 +11,7 @@ from bmc.controller.explain.numbers import brief, digits_to_part
 from bmc.phrases import listed
 from bmc.result import Result, Scope, Verdict
 from encoders.controller.datapath import Constant, Datapath, Sum
-from encoders.controller.formats import Format
+from encoders.controller.formats import Format, Routine
 
 NAME = "coefficients"
 
@@ -52,8 +52,9 @@ def _misfits(datapath: Datapath) -> Iterator[_Fault]:
         worst, needed, notes = misfits[0], misfits[0].int_bits_needed or 0, []
         if misfits[1:]:
             notes.append(f"These do not fit either: {listed([constant.name for constant in misfits[1:]])}.")
-        if are_coefficients and not arithmetic.wires:
-            notes.append(f"Set post_shift = {needed - 1}.")
+        if are_coefficients and arithmetic.routine:
+            has_shift = arithmetic.routine is Routine.DF1
+            notes.append(f"Set post_shift = {needed - 1}." if has_shift else "Scale the gain down to fit.")
         elif are_coefficients and needed < layout.bits:
             notes.append(
                 f"To keep the word length and the signals' format, set coefficient_int_bits = {needed}"

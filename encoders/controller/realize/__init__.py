@@ -18,12 +18,22 @@ from encoders.controller.design import (
     TransferFunction,
     Unrealizable,
 )
-from encoders.controller.realize import limits
+from encoders.controller.formats import Routine
+from encoders.controller.realize import cmsis, limits
 from encoders.controller.realize.builder import Builder, Product, wire
 
 
 def realize(design: Design) -> Datapath:
-    builder = Builder(design.arithmetic)
+    return _built(Builder(design.arithmetic), design)
+
+
+def signals(design: Design) -> list[str]:
+    """Those that can be given a format of their own."""
+    _built(builder := Builder(design.arithmetic), design)
+    return list(builder.signals)
+
+
+def _built(builder: Builder, design: Design) -> Datapath:
     is_open = design.gain is None and design.plant is None
     ranges = enumerate(design.input_ranges, 1)
     inputs = tuple(builder.input(f"u{i}", *ends, design.adc if is_open else None) for i, ends in ranges)
@@ -33,6 +43,8 @@ def realize(design: Design) -> Datapath:
         raise Unrealizable(
             "error_feedback is for filters: choose a realization such as DFI", "error_feedback"
         )
+    if design.section_scales and (design.gain is not None or is_pid(design)):
+        raise Unrealizable("section_scales is for a cascade", "section_scales")
     if design.decimation > 1 and not is_open:
         raise Unrealizable("decimation is for an open loop", "decimation")
     references = [entry.name for entry in inputs]
@@ -68,8 +80,22 @@ def is_pid(design: Design) -> bool:
 
 def sections(design: Design) -> tuple[TransferFunction, ...]:
     """The filters that are computed one after another; none for a state-space system computed as written."""
+    filters = _unscaled_sections(design)
+    if not design.section_scales:
+        return filters
+    if len(design.section_scales) != len(filters) - 1:
+        has = f"this has {len(filters)} sections" if len(filters) > 1 else "this is no cascade"
+        raise Unrealizable(f"expected a scale for each section but the last; {has}", "section_scales")
+    scales = (ONE, *design.section_scales, ONE)
+    return tuple(
+        TransferFunction(tuple(b * after / before for b in each.num), each.den)
+        for each, before, after in zip(filters, scales, scales[1:], strict=False)
+    )
+
+
+def _unscaled_sections(design: Design) -> tuple[TransferFunction, ...]:
     system, realization = design.system, design.realization
-    if isinstance(system, Cascade):
+    if isinstance(system, Cascade) and design.arithmetic.routine not in (Routine.FIR, Routine.PID):
         return system.sections
     if isinstance(system, StateSpace):
         if realization is None:
@@ -180,7 +206,15 @@ def _linear(builder: Builder, design: Design, inputs: Sequence[str], outputs: Se
     for number, function in enumerate(filters, 1):
         prefix = f"section{number}." if len(filters) > 1 else ""
         output = outputs[0] if number == len(filters) else f"{prefix}y"
-        _Section(builder, design, function, prefix).build(signal, output)
+        match design.arithmetic.routine:
+            case Routine.FIR:
+                cmsis.fir(builder, function, signal, output)
+            case Routine.PID:
+                cmsis.pid(builder, function, signal, output)
+            case Routine.DF2T:
+                cmsis.transposed_biquad(builder, function, prefix, signal, output)
+            case _:
+                _Section(builder, design, function, prefix).build(signal, output)
         signal = output
 
 
