@@ -75,6 +75,7 @@ def from_header(header, preset, inputs):
     count = int(re.search(r"_(?:STAGES|TAPS) (\d+)", header)[1])
     length = re.search(r"_STATE_LENGTH (\d+)", header)
     state = np.zeros(int(length[1]) if length else count + len(inputs) - 1, kind)
+    table = table if length else table[:count]  # The wrapper takes the block size from the two lengths.
     shift = [int(last)] if (last := arguments.split()[-1]).isdigit() else []
     getattr(dsp, init)(instance := make(), count, table, state, *shift)
     return compute(instance, inputs).tolist()
