@@ -11,7 +11,19 @@ from bmc.hybrid.language.archive import listing
 from bmc.source import Source
 from encoders.hybrid.logic.formulas import both, conjuncts, is_algebraic, names, substitute
 from encoders.hybrid.logic.stability import Stability
-from encoders.hybrid.logic.syntax import TRUE, Block, Formula, Loop, Name, Program, loops, post, written
+from encoders.hybrid.logic.syntax import (
+    TRUE,
+    Block,
+    Formula,
+    Loop,
+    Name,
+    Ode,
+    Program,
+    loops,
+    post,
+    statements,
+    written,
+)
 
 Values: TypeAlias = Mapping[str, Fraction]
 
@@ -55,8 +67,8 @@ class Model:
     def loop(self) -> Loop | None:
         """The control loop that a monitor follows."""
         found = loops(self.program)
-        if len(found) > 1:
-            raise self.error("monitors of programs with nested or several loops are not supported")
+        if found and len(found) > len(loops(found[0])):
+            raise self.error("a monitor follows one control loop, but this program has several in turn")
         return found[0] if found else None
 
     @property
@@ -90,6 +102,12 @@ class Model:
             if post(name) in self.variables:
                 raise self.error(f"{post(name)} is a monitor's name for {name} after a step; rename it")
         return tuple(name for name in self.variables if name in changed)
+
+    @property
+    def moving(self) -> tuple[str, ...]:
+        """The variables of a cycle's ODEs."""
+        odes = (statement for statement in statements(self.cycle) if isinstance(statement, Ode))
+        return tuple(dict.fromkeys(name for ode in odes for name, _ in ode.rates))
 
     @property
     def parameters(self) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from bmc.hybrid.modelplex.testcases import Generator
 from bmc.hybrid.options import HybridOptions, refuse_unused
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.proof.rational import short_solution
+from bmc.hybrid.sandbox.design import design
 from bmc.output import refuse_foreign, write_csv
 from bmc.result import Result, Scope, Table, Verdict
 from bmc.task import Attempt, Plan, Task
@@ -39,6 +40,8 @@ def plan(archive: Archive, options: HybridOptions) -> Plan:
         (f"{options.kind}-monitor", monitoring.monitor, options.log is None and model.candidate is None),
         ("tests", monitoring.tests, options.tests is not None),
     ]
+    if options.sandboxed:
+        jobs = [(options.kind, monitoring.sandbox, True)]
     tasks = [Task(name, [Attempt(partial(_attempt, name, job))]) for name, job, asked in jobs if asked]
     assumed = [f"assuming: {formula_text(model.assumptions)}"] if model.assumptions != TRUE else []
     return Plan(tasks, [*facts(model), *assumed])
@@ -79,6 +82,18 @@ class _Monitoring:
         )
         return Result(
             name, Verdict.HOLDS, Scope.UNBOUNDED, summary, values=values, notes=notes, tables=[table]
+        )
+
+    def sandbox(self, name: str, budget: Budget) -> Result:
+        found = design(self._model, self._options, Prover(budget))
+        lines = [[line] for line in formula_lines(found.derived.formula)]
+        return Result(
+            name,
+            Verdict.HOLDS,
+            Scope.UNBOUNDED,
+            f"wherever the controller runs, the monitor accepts the fallback {found.fallback_text}",
+            notes=found.notes,
+            tables=[Table("monitor", ["xpost is x after the decision"], lines)],
         )
 
     def log(self, name: str, budget: Budget) -> Result:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import Literal, TypeAlias, TypeVar
+from functools import cached_property, partial
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
@@ -18,11 +19,12 @@ from bmc.hybrid.explain import broken_conditions
 from bmc.hybrid.language.numbers import bounds, exact
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.modelplex.derive import Derived, NotDerived, derive
-from bmc.hybrid.modelplex.fallback import Fallback, proved_fallback
 from bmc.hybrid.modelplex.readings import acceptance, judged
 from bmc.hybrid.options import HybridOptions, refuse_unused
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.read import read
+from bmc.hybrid.sandbox.design import design
+from bmc.hybrid.sandbox.emit_python import python_file
 from bmc.processes.workers import Failure, run_alone
 from bmc.source import Inputs, Source
 from encoders.hybrid.logic.formulas import names
@@ -33,7 +35,6 @@ from encoders.hybrid.modelplex.conditions import INFINITY, Margin
 Reading: TypeAlias = int | float | str | Decimal | Fraction
 State: TypeAlias = Mapping[str, Reading]
 File: TypeAlias = str | os.PathLike[str] | Source
-_Job = TypeVar("_Job")
 _Value = TypeVar("_Value")
 
 
@@ -50,6 +51,21 @@ class Judgement:
         return self.accepted
 
 
+class _Proposal(Judgement):
+    """A sandbox's judgement. Its margin and its reasons are worked out only if they are asked for."""
+
+    def __init__(self, accepted: bool, explain: Callable[[], Judgement]) -> None:
+        vars(self).update(accepted=accepted, _explain=explain)
+
+    @cached_property
+    def _explained(self) -> Judgement:
+        found: Judgement = vars(self)["_explain"]()
+        return found
+
+    margin = property(lambda self: self._explained.margin)
+    broken = property(lambda self: self._explained.broken)
+
+
 @dataclass(frozen=True)
 class Action:
     state: Mapping[str, Fraction]
@@ -57,7 +73,7 @@ class Action:
     proposal: Judgement
     """If this is false, `state` is the fallback's."""
     monitored: bool
-    """Whether the monitor accepts `state`. False only outside the invariant, where nothing was proved."""
+    """Whether the monitor accepts `state`. False only in a state that the model cannot reach."""
 
 
 class Monitor:
@@ -74,7 +90,7 @@ class Monitor:
         disturbance: str | None = None,
         timeout: float = 60.0,
     ) -> None:
-        self._options = HybridOptions(
+        options = HybridOptions(
             kind=kind,
             entry=entry,
             settings=settings or {},
@@ -82,10 +98,11 @@ class Monitor:
             disturbance=disturbance,
             timeout=timeout,
         )
-        refuse_unused(self._options, "emit")
-        source = model if isinstance(model, Source) else Source.load(model)
-        self._model, self._derived = self._in_worker(_derived, (source, self._options))
-        errors = bounds("tolerance", tolerance, self._model.state)
+        found, derived = _in_worker(_derived, model, options)
+        self._adopt(found, derived, bounds("tolerance", tolerance, found.state))
+
+    def _adopt(self, model: Model, derived: Derived, errors: Values) -> None:
+        self._model, self._derived = model, derived
         self._conditions = acceptance(self._model, self._derived.formula, errors)
         self._used = names(self._model.assumptions, self._derived.formula)
         self.formula = formula_text(self._derived.formula)
@@ -116,19 +133,16 @@ class Monitor:
         known = (*self._model.variables, *self._model.settings)
         return {name: _exactly(name, state[name]) for name in known if name in state}
 
-    def _in_worker(self, function: Callable[[_Job, Budget], _Value], job: _Job) -> _Value:
-        outcome: _Value | Failure = run_alone(function, job, self._options.timeout, None)
-        if isinstance(outcome, Failure):
-            raise InputError(f"could not be proved: {outcome.reason}")
-        return outcome
-
 
 class Sandbox(Monitor):
     """Lets an untrusted controller act only where the controller monitor accepts its decision.
 
-    `fallback` is a program without `:= *`, such as "a := -b;". It is proved to pass the monitor in every
-    state of the loop invariant. By default it is the first branch of the model's own controller that does.
-    With `predict`, or a `disturbance`, the prediction monitor is used.
+    `fallback` is a program without `:= *`, such as "a := -b;", and by default is made from the model's own
+    controller. It is proved to pass the monitor in every state that the model can reach. With `predict`, or a
+    `disturbance`, the prediction monitor is used.
+
+    A proposal within `tolerance` of a decision of the model, by default within rounding, is taken to mean
+    that decision. With a `sensor_error`, it must be allowed for every state within that error of the given.
     """
 
     def __init__(
@@ -139,41 +153,76 @@ class Sandbox(Monitor):
         predict: bool = False,
         entry: str | None = None,
         settings: Mapping[str, str | float] | None = None,
+        tolerance: str | float | None = None,
+        sensor_error: str | float | None = None,
+        unmeasured: str | None = None,
         disturbance: str | None = None,
         timeout: float = 60.0,
     ) -> None:
-        kind: Literal["controller", "prediction"] = "prediction" if predict or disturbance else "controller"
-        super().__init__(
-            model, kind, entry=entry, settings=settings, disturbance=disturbance, timeout=timeout
+        options = HybridOptions(
+            kind="prediction-sandbox" if predict or disturbance else "sandbox",
+            fallback=fallback,
+            entry=entry,
+            settings=settings or {},
+            tolerance=tolerance,
+            sensor_error=sensor_error,
+            unmeasured=unmeasured,
+            disturbance=disturbance,
+            timeout=timeout,
         )
-        self._fallback = self._in_worker(_fallback, (self._model, self._derived, fallback))
+        self._design = _in_worker(design, model, options)
+        self._adopt(self._design.model, self._design.derived, {})
+        self.fallback = self._design.fallback_text
+        self.outputs = self._design.outputs
+        self.notes = self._design.notes
+        module: dict[str, Any] = {}
+        exec(python_file(self._design, ()), module)
+        module["_converted"] = _number
+        self._step = module["step"]
 
     def apply(self, state: State, proposal: State) -> Action:
-        """`proposal` holds the controller's outputs. Of the rest, clocks are reset as the model says."""
-        if missing := [name for name in self._model.variables if name not in state and name in self._used]:
-            raise InputError(f"the sandbox needs the value of {', '.join(missing)}")
-        before = dict.fromkeys(self._model.variables, Fraction(0)) | self._values(state)
+        """`proposal` holds the controller's outputs. Clocks and dependent values may be left out."""
         try:
-            after = self._fallback.completed(before, self._outputs(proposal))
-            judgement = self.check(before, after)
-        except InputError as error:
-            judgement = Judgement(False, -INFINITY, (error.message,))
-        if judgement:
-            return Action(after, judgement, True)
-        choices = self._fallback.decisions(before) or [before]
-        passing = next((choice for choice in choices if self.check(before, choice)), None)
-        return Action(passing or choices[0], judgement, passing is not None)
+            after, accepted, monitored = self._step(state, proposal)
+        except KeyError as missing:
+            raise InputError(f"the sandbox needs the value of {missing.args[0]}") from None
+        except ValueError:
+            self._values(state)
+            raise
+        copy = dict(proposal) if isinstance(proposal, Mapping) else None
+        explain = partial(self._judgement, dict(state), copy, after.copy() if accepted else None)
+        return Action(after, _Proposal(accepted, explain), monitored)
 
-    def _outputs(self, proposal: object) -> Values:
-        if not isinstance(proposal, Mapping):
-            raise InputError("the proposal is not a mapping from names to numbers")
+    def _judgement(self, state: State, proposal: State | None, action: Values | None) -> Judgement:
+        model = self._model
+        before = dict.fromkeys(model.variables, Fraction(0)) | self._values(state)
+        if action is not None:
+            return Judgement(True, self.check(before, action).margin)
+        if proposal is None:
+            return Judgement(False, -INFINITY, ("the proposal is not a mapping from names to numbers",))
         for name in proposal:
-            if name not in self._model.variables and name not in self._model.settings:
-                raise InputError(f"{name!r} is not a variable of the model")
-        return self._values(proposal)
+            if name not in model.variables and name not in model.settings:
+                return Judgement(False, -INFINITY, (f"{name!r} is not a variable of the model",))
+        try:
+            asked = self._values(proposal)
+        except InputError as error:
+            return Judgement(False, -INFINITY, (error.message,))
+        readings = [self.check(before, after) for after in self._design.meanings(before, asked)]
+        if any(readings):
+            return Judgement(
+                False, Fraction(0), ("it is not allowed for every state within the sensor error",)
+            )
+        return min(readings, key=lambda judgement: (len(judgement.broken), -judgement.margin))
 
 
 def _exactly(name: str, reading: Reading) -> Fraction:
+    try:
+        return _number(reading)
+    except ValueError:
+        raise InputError(f"{name} is {reading!r}, which is not a finite number") from None
+
+
+def _number(reading: Reading) -> Fraction:
     try:
         if isinstance(reading, str | Decimal):
             value = exact(str(reading).strip())
@@ -187,18 +236,31 @@ def _exactly(name: str, reading: Reading) -> Fraction:
     except (AttributeError, TypeError, ValueError, OverflowError):
         value = None
     if value is None:
-        raise InputError(f"{name} is {reading!r}, which is not a finite number")
+        raise ValueError("not a finite number")
     return value
 
 
-def _derived(job: tuple[Source, HybridOptions], budget: Budget) -> tuple[Model, Derived]:
-    source, options = job
+def _in_worker(
+    build: Callable[[Model, HybridOptions, Prover], _Value], file: File, options: HybridOptions
+) -> _Value:
+    refuse_unused(options, "emit")
+    source = file if isinstance(file, Source) else Source.load(file)
+    outcome: _Value | Failure = run_alone(_built, (build, source, options), options.timeout, None)
+    if isinstance(outcome, Failure):
+        raise InputError(f"could not be proved: {outcome.reason}")
+    return outcome
+
+
+def _built(
+    job: tuple[Callable[[Model, HybridOptions, Prover], _Value], Source, HybridOptions], budget: Budget
+) -> _Value:
+    build, source, options = job
     model = read(Inputs((source,)), options).only()
     try:
-        return model, derive(model, options, Prover(budget))
+        return build(model, options, Prover(budget))
     except NotDerived as reason:
         raise model.error(f"no monitor was derived: {reason}") from None
 
 
-def _fallback(job: tuple[Model, Derived, str | None], budget: Budget) -> Fallback:
-    return proved_fallback(*job, Prover(budget))
+def _derived(model: Model, options: HybridOptions, prover: Prover) -> tuple[Model, Derived]:
+    return model, derive(model, options, prover)

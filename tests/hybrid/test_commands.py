@@ -97,7 +97,6 @@ def test_a_fallback_must_be_proved():
     assert sandbox.apply({"full": 5, "cycle": 1, "level": 4}, {"flow": 2}).state["flow"] == -1
     for fallback, message in (
         ("flow := 1;", "can fail"),
-        (None, "no fallback"),
         ("flow := *;", "may have no"),
     ):
         with pytest.raises(InputError, match=message):

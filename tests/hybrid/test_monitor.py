@@ -128,10 +128,9 @@ def test_cases_cover_each_branch_and_agree_with_the_model(tmp_path):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (problem("[{{x := 1;}*}*] true"), {}, "nested"),
+        (problem("[{x := 1;}* {x := 2;}*] true"), {}, "several"),
         (problem("[{x := xpost;}*] true"), {}, "rename"),
         (problem("c > 1 & c < 0 -> [{x := c;}*] true"), {}, "contradict"),
-        (problem("[{{x' = 1} x := 0;}*] true"), {"kind": "prediction"}, "come last"),
         (TANK, {"candidate": "flowpots > 0"}, "--candidate:1:1: .* did you mean flowpost"),
         (TANK, {"bound": 3}, "--bound"),
         (TANK, {"margins": "m.csv"}, "needs --log"),

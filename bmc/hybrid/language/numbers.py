@@ -1,5 +1,6 @@
 """Numbers as users write them, read exactly."""
 
+import math
 import re
 from collections.abc import Collection
 from fractions import Fraction
@@ -33,3 +34,19 @@ def bounds(flag: str, given: str | float | None, names: Collection[str]) -> dict
         else:
             common = dict.fromkeys(names, value)
     return {name: value for name, value in (common | named).items() if value}
+
+
+def listed(flag: str, given: str | None, names: Collection[str]) -> tuple[str, ...]:
+    """From `x,v`."""
+    found = () if given is None else tuple(dict.fromkeys(item.strip() for item in given.split(",")))
+    for name in (name for name in found if name not in names):
+        hint = suggest(name, names) or f"; it applies to {', '.join(names)}"
+        raise InputError(f"{flag} does not apply to {name!r}{hint}")
+    return found
+
+
+def to_float(value: Fraction | float) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from bmc.hybrid.language.numbers import to_float
 from encoders.hybrid.logic.syntax import Name, Number, Term
 from encoders.hybrid.logic.terms import exponent_of
 
@@ -168,13 +168,6 @@ def exactly(term: Term, column: Callable[[str], Ratio]) -> Ratio:
             return Ratio(abs(first.top), first.bottom)
         case _:
             return first.picked(rest[0], term.operator == "max")
-
-
-def to_float(value: Fraction | float) -> float:
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf if value > 0 else -math.inf
 
 
 def _size(values: Array) -> int:

@@ -1,1 +1,1 @@
-"""Deriving runtime monitors and sandboxes, and writing them as code."""
+"""Monitors: deriving and proving them, test cases, and code."""

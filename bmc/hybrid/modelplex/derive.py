@@ -6,8 +6,9 @@ the step relation, and from each condition on a domain to every moment of the mo
 backwards shows that the monitor is exact.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bmc.engines.solvers.smt import Outcome
 from bmc.hybrid.language.numbers import bounds
@@ -17,26 +18,32 @@ from bmc.hybrid.proof.differential import Motion
 from bmc.hybrid.proof.induction import prove
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.semantics.conform import makes_step
+from bmc.phrases import counted
 from encoders.hybrid.logic.elimination import Elimination, Stuck
 from encoders.hybrid.logic.formulas import (
     both,
     conjuncts,
     guarded,
+    height,
     holds,
     is_algebraic,
     names,
     negation,
     quantified,
+    stem,
 )
 from encoders.hybrid.logic.simplify import simplified
-from encoders.hybrid.logic.syntax import TRUE, Formula, Ode, Program, post, statements
+from encoders.hybrid.logic.syntax import TRUE, Block, Formula, Loop, Ode, Program, loops, post, written
 from encoders.hybrid.logic.text import formula_text, shown
+from encoders.hybrid.modelplex.decision import SKIP, SeveralDecisions, decision, plant_first, steps_of
+from encoders.hybrid.modelplex.loops import replaced, summarised, unrolled
 from encoders.hybrid.modelplex.prediction import Prediction, Unpredictable
-from encoders.hybrid.modelplex.step import Obligation, Step
+from encoders.hybrid.modelplex.step import Approximation, Obligation, Step
 from encoders.hybrid.programs.execution import Path, is_fresh
 from encoders.hybrid.programs.flow import Flow
 
 _ROUNDS_FOR_EXACTNESS = 4
+_MOST_ITERATIONS = 2
 
 
 class NotDerived(Exception):
@@ -55,6 +62,10 @@ class Derived:
     """Variables whose ODE has no polynomial solution, and is replaced by its domain and invariants."""
     unproved: Sequence[Formula] = ()
     """Annotations of such ODEs that could not be proved, and are not used."""
+    loops: Sequence[str] = ()
+    """What stands for each inner loop that a few iterations do not exhaust."""
+    summarised: bool = False
+    """Whether that is an invariant, which allows more than the loop does."""
     goal: Formula = TRUE
     """What a prediction keeps true."""
     lasting: bool = True
@@ -63,7 +74,7 @@ class Derived:
     @property
     def faithful(self) -> bool:
         """Whether it accepts the model's steps, all of them and no others."""
-        return self.exact and self.provisos == TRUE and not self.unsolved
+        return self.exact and self.provisos == TRUE and not self.unsolved and not self.summarised
 
     def rejects_rightly(self, model: Model, kind: str, before: Values, after: Values, errors: Values) -> bool:
         """Whether a step that it rejects is surely wrong, and not just one that it is too strict for."""
@@ -77,7 +88,7 @@ def derive(model: Model, options: HybridOptions, prover: Prover) -> Derived:
         raise model.error(
             f"the assumptions on constants contradict each other: {formula_text(model.assumptions)}"
         )
-    if options.kind != "prediction":
+    if not options.predicts:
         return _derived(model, options, TRUE, prover)
     derived = _prediction(model, options, invariant_of(model, prover), prover)
     if not derived.lasting and model.loop and (proof := prove(model, prover, rounds=2)).proved:
@@ -92,35 +103,75 @@ def _prediction(model: Model, options: HybridOptions, goal: Formula, prover: Pro
     some = derived.formula
     for name in model.state:
         some = quantified(False, post(name), some)
-    acts = both(model.assumptions, guarded(goal), Step(None).relation(model.cycle, ()))
+    cycle = replaced(model.cycle, lambda loop: unrolled(replaced(loop.body, lambda inner: SKIP), 1))
+    acts = both(model.assumptions, guarded(goal), Step(None).relation(cycle, ()))
     return replace(derived, lasting=model.loop is None or _shown(model, prover, (acts, some)))
 
 
 def _derived(model: Model, options: HybridOptions, goal: Formula, prover: Prover) -> Derived:
-    def possible(formula: Formula) -> bool:
-        return prover.possible(model.assumptions, formula)
-
-    program, prediction = _program(model, options, goal)
+    inner = _InnerLoops(model, options, prover)
+    program, prediction = _program(model, options, goal, inner)
     invariants = _Invariants(model, prover)
-    step = Step(invariants if options.kind == "model" else None)
-    relation = step.relation(program, model.state)
-    if not is_algebraic(relation):
-        raise model.error("monitors of quantifiers, roots and transcendental functions are not supported")
-    elimination = Elimination(possible, prover.eliminate, model.parameters)
+    found = _monitor(model, prover, program, model.state, invariants if options.kind == "model" else None)
+    confirm(model, prover, prediction.obligations)
+    return Derived(
+        found.formula,
+        found.exact and prediction.exact and inner.exact,
+        both(found.provisos, inner.provisos),
+        tuple(invariants.unsolved),
+        tuple(invariants.unproved),
+        tuple(inner.notes),
+        inner.summarised,
+        goal,
+    )
+
+
+def _monitor(
+    model: Model, prover: Prover, program: Program, state: Sequence[str], approximate: Approximation | None
+) -> Derived:
+    """Of a program with no loop."""
+    step = Step(approximate)
+    relation = _without_quantifiers(model, prover, step.relation(program, state))
+    found = projected(model, prover, relation, set(filter(is_fresh, names(relation))))
+    confirm(model, prover, step.obligations)
+    return replace(found, exact=found.exact and step.exact)
+
+
+def projected(model: Model, prover: Prover, relation: Formula, symbols: Collection[str]) -> Derived:
+    """That some values of the symbols satisfy the relation."""
+    elimination = _elimination(model, prover)
     try:
-        plain = elimination.exists({name for name in names(relation) if is_fresh(name)}, relation)
+        plain = elimination.exists(symbols, relation)
     except Stuck as stuck:
-        stem = str(stuck).partition("#")[0]
-        what = "an ODE's duration (a clock, reset before the ODE, would give it)" if stem == "tau" else stem
+        name = stem(str(stuck))
+        what = "an ODE's duration (a clock, reset before the ODE, would give it)" if name == "tau" else name
         raise NotDerived(f"the states before and after a step do not determine {what}") from None
     monitor = simplified(plain, model.assumptions, prover.possible)
-
     witnessed = (lemma.validity() for lemma in elimination.lemmas if lemma.witnesses)
-    _confirm(model, prover, [(monitor, plain), *witnessed, *step.obligations, *prediction.obligations])
+    confirm(model, prover, [(monitor, plain), *witnessed])
     converse = [(plain, guarded(monitor)), *(lemma.exactness() for lemma in elimination.lemmas)]
-    exact = step.exact and prediction.exact and all(_shown(model, prover, claim) for claim in converse)
-    provisos = both(*elimination.provisos)
-    return Derived(monitor, exact, provisos, tuple(invariants.unsolved), tuple(invariants.unproved), goal)
+    exact = all(_shown(model, prover, claim) for claim in converse)
+    return Derived(monitor, exact, both(*elimination.provisos))
+
+
+def _elimination(model: Model, prover: Prover, provisos: bool = True) -> Elimination:
+    return Elimination(
+        partial(prover.possible, model.assumptions), prover.eliminate, model.parameters if provisos else ()
+    )
+
+
+def _without_quantifiers(model: Model, prover: Prover, relation: Formula) -> Formula:
+    """An equivalent formula. Under a `\\forall`, validity rests on each lemma's exactness."""
+    elimination = _elimination(model, prover, provisos=False)
+    try:
+        plain = elimination.without_quantifiers(relation) if height(relation) else relation
+    except Stuck as stuck:
+        raise NotDerived(f"the quantifier over {stem(str(stuck))} could not be eliminated") from None
+    if not is_algebraic(plain):
+        raise model.error("monitors of roots and transcendental functions are not supported")
+    for lemma in elimination.lemmas:
+        confirm(model, prover, [lemma.validity(), lemma.exactness()] if lemma.witnesses else [])
+    return plain
 
 
 def promises(derived: Derived, options: HybridOptions) -> list[str]:
@@ -129,9 +180,9 @@ def promises(derived: Derived, options: HybridOptions) -> list[str]:
         "model": "a cycle of the model makes each step that it accepts",
         "controller": "the model's controller can take each decision that it accepts",
         "prediction": "the model's controller can take each decision that it accepts, safely for its cycle",
-    }[options.kind]
-    notes = []
-    if options.kind == "prediction":
+    }["prediction" if options.predicts else "controller" if options.sandboxed else options.kind]
+    notes = list(derived.loops)
+    if options.predicts:
         stray = f", with rates astray by up to {options.disturbance}" if options.disturbance else ""
         notes.append(f"Whatever the plant does in that cycle{stray}, it keeps {shown(derived.goal)}.")
         notes.append(
@@ -151,6 +202,8 @@ def promises(derived: Derived, options: HybridOptions) -> list[str]:
             ),
         ]
         return ["valid for an approximation of the model, in which invariants replace an ODE", *notes]
+    if derived.summarised:
+        return ["valid for an approximation of the model, in which an invariant replaces a loop", *notes]
     if not derived.exact:
         return [f"valid, but not shown exact: {claim}; it may reject others", *notes]
     where = f" where {formula_text(derived.provisos)}" if derived.provisos != TRUE else ""
@@ -163,30 +216,97 @@ def invariant_of(model: Model, prover: Prover) -> Formula:
     return both(model.claimed, *(part for part in conjuncts(model.safe) if not prover.proves(known, part)))
 
 
-def _program(model: Model, options: HybridOptions, goal: Formula) -> tuple[Program, Prediction]:
-    odes = (statement for statement in statements(model.cycle) if isinstance(statement, Ode))
-    moving = list(dict.fromkeys(name for ode in odes for name, _ in ode.rates))
-    prediction = Prediction(goal, bounds("--disturbance", options.disturbance, moving))
+def _program(
+    model: Model, options: HybridOptions, goal: Formula, inner: "_InnerLoops"
+) -> tuple[Program, Prediction]:
+    """What makes a step of this kind of monitor."""
+    prediction = Prediction(goal, bounds("--disturbance", options.disturbance, model.moving))
     try:
-        return prediction.tested(model.cycle) if options.kind == "prediction" else model.cycle, prediction
-    except Unpredictable as reason:
+        program = replaced(model.cycle, inner.exhausted) if options.predicts else model.cycle
+        if parts := plant_first(program):
+            # The decision comes last, so what is predicted is the next cycle's motion.
+            ahead = prediction.ahead(program) if options.predicts else SKIP
+            program = Block((parts[1], ahead, parts[0]) if options.sandboxed else (program, ahead))
+        elif options.predicts:
+            program = prediction.tested(program, goal)
+        return replaced(decision(program) if options.sandboxed else program, inner.replacement), prediction
+    except (Unpredictable, SeveralDecisions) as reason:
         raise model.error(str(reason)) from None
 
 
-def _confirm(model: Model, prover: Prover, obligations: Iterable[Obligation]) -> None:
+def confirm(model: Model, prover: Prover, obligations: Iterable[Obligation]) -> None:
     for premise, conclusion in obligations:
         for part in conjuncts(conclusion):
             if prover.settle([model.assumptions, premise, negation(part)]).outcome is Outcome.SAT:
                 raise NotDerived(f"z3 refutes a step of its proof, which was to show {formula_text(part)}")
 
 
-def _shown(model: Model, prover: Prover, claim: Obligation) -> bool:
-    for _ in range(_ROUNDS_FOR_EXACTNESS):
+def _shown(model: Model, prover: Prover, claim: Obligation, rounds: int = _ROUNDS_FOR_EXACTNESS) -> bool:
+    for _ in range(rounds):
         prover.undecided = 0
         if (proved := prover.proves([model.assumptions, claim[0]], claim[1])) or not prover.undecided:
             return proved
         prover.try_harder()
     return False
+
+
+class _InnerLoops:
+    """What stands for a loop inside the cycle: a few iterations, or else its proved annotation."""
+
+    def __init__(self, model: Model, options: HybridOptions, prover: Prover) -> None:
+        self._model = model
+        self._prover = prover
+        self._moves = options.kind == "model" or options.predicts
+        self.exact = True
+        self.summarised = False
+        self.provisos: Formula = TRUE
+        self.notes: list[str] = []
+
+    def exhausted(self, loop: Loop) -> Program:
+        """A program with just the loop's runs, or else the loop."""
+        body = replaced(loop.body, self.exhausted)
+        count, closed = (0, False) if loops(body) else self._iterations(body, _MOST_ITERATIONS)
+        return unrolled(body, count) if closed else loop
+
+    def replacement(self, loop: Loop) -> Program:
+        body, annotated = replaced(loop.body, self.replacement), bool(loop.claims and self._moves)
+        count, closed = self._iterations(body, 1 if annotated else _MOST_ITERATIONS)
+        if not closed and annotated and (invariant := self._invariant(loop)) != TRUE:
+            self.summarised = True
+            self.notes.append(f"Of an inner loop it asks only the proved invariant {shown(invariant)}.")
+            return summarised(loop, invariant)
+        if not closed:
+            self.exact = False
+            self.notes.append(
+                f"It follows an inner loop for up to {counted(count, 'iteration')}. With an @invariant, "
+                "a model monitor covers any number."
+            )
+        return unrolled(body, count)
+
+    def _iterations(self, body: Program, most: int) -> tuple[int, bool]:
+        """How many a monitor can follow, and whether more would add nothing."""
+        model, state = self._model, written(body)
+        approximate = _Invariants(model, self._prover) if self._moves else None
+        for count in range(1, most + 1):
+            try:
+                found = _monitor(model, self._prover, unrolled(body, count), state, approximate)
+            except NotDerived:
+                if count == 1:
+                    raise
+                return count - 1, False
+            longer = Step(approximate)
+            relation = longer.relation(Block((body,) * (count + 1)), state)
+            if longer.exact and _shown(model, self._prover, (relation, guarded(found.formula)), rounds=2):
+                return count, True
+        return most, False
+
+    def _invariant(self, loop: Loop) -> Formula:
+        """It is proved only of the states that the outer loop reaches."""
+        model = self._model
+        found = prove(model, self._prover, rounds=2).invariants
+        self.provisos = found.get(model.loop, TRUE) if model.loop else model.init
+        self.exact &= list(steps_of(model.program)) == [model.loop] and is_algebraic(self.provisos)
+        return both(*filter(is_algebraic, conjuncts(found.get(loop, TRUE))))
 
 
 class _Invariants:

@@ -1,14 +1,15 @@
-"""A monitor in C99. It computes with intervals rounded outward, so rounding can only ever reject a step."""
+"""A monitor in C99. It bounds the rounding of each term, which can then only ever reject a step."""
 
 import math
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
 from importlib.resources import files
 from string import Template
 
-from bmc.hybrid.logs.arrays import to_float
+from bmc.hybrid.language.numbers import to_float
 from bmc.hybrid.model import Model
 from bmc.hybrid.modelplex.error_search import FIRST_ROOM, LEAST_ROOM, ROUNDS
 from bmc.output import c_comment, c_identifier
@@ -19,26 +20,34 @@ from encoders.hybrid.logic.text import formula_text
 from encoders.hybrid.modelplex.conditions import Condition, Group
 from encoders.hybrid.modelplex.tolerance import Acceptance, Branch
 
-_FUNCTIONS = {"+": "add", "*": "multiply", "/": "divide", "min": "minimum", "max": "maximum"}
+_FUNCTIONS = {
+    "+": "add",
+    "*": "multiply",
+    "/": "divide",
+    "min": "minimum",
+    "max": "maximum",
+    "neg": "negate",
+    "abs": "absolute",
+}
 _MACROS = re.compile(r"NAN|INFINITY|NULL|EOF|I|errno|linux|unix|i386|asm|typeof|math_errhandling|DECIMAL_DIG")
 _MACRO_FAMILIES = re.compile(r"(M|FP|FLT|DBL|LDBL|HUGE|MATH)_\w*[^_]")
 _HEADER = Template("""$remarks
 
-#ifndef ${prefix}_MONITOR_H
-#define ${prefix}_MONITOR_H
+#ifndef ${prefix}_${kind}_H
+#define ${prefix}_${kind}_H
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
+/* A model's monitor and its sandbox share these. */
+#ifndef ${prefix}_TYPES_$shape
+#define ${prefix}_TYPES_$shape
 typedef struct { $parameters } ${prefix}_parameters;
 typedef struct { $state } ${prefix}_state;
+#endif
 
-/* `margin` is at most the true one: how far the step is inside its bounds. */
-typedef struct { int accepted; double margin; } ${prefix}_verdict;
-
-/* Never accepts a step that exact arithmetic on the same doubles rejects. Link with -lm. */
-$signature;
+$declarations
 
 #ifdef __cplusplus
 }
@@ -46,11 +55,60 @@ $signature;
 
 #endif
 """)
+_DECLARATIONS = Template("""/* `margin` is at most the true one: how far the step is inside its bounds. */
+typedef struct { int accepted; double margin; } ${prefix}_verdict;
+
+/* Never accepts a step that exact arithmetic on the same doubles rejects. Link with -lm. */
+$signature;""")
+
+
+class Lines:
+    """Statements that compute terms, each only once."""
+
+    def __init__(self, places: Mapping[str, str]) -> None:
+        self.lines: list[str] = []
+        self._places = places
+        self._labels: dict[Term, str] = {}
+
+    def term(self, term: Term) -> str:
+        if isinstance(term, Number):
+            return _enclosure(term.value)
+        if term not in self._labels:
+            expression = (
+                f"point({self._places[term.name]})" if isinstance(term, Name) else self._applied(term)
+            )
+            self._labels[term] = f"t{len(self._labels)}"
+            self.lines.append(f"const ball {self._labels[term]} = {expression};")
+        return self._labels[term]
+
+    def _applied(self, term: Apply) -> str:
+        if term.operator == "^":
+            return _folded("multiply", [self.term(term.arguments[0])] * exponent_of(term.arguments[1]))
+        parts = [self.term(argument) for argument in term.arguments]
+        function = _FUNCTIONS[term.operator]
+        return _folded(function, parts) if len(parts) > 1 else f"{function}({parts[0]})"
+
+
+def c_header(model: Model, remarks: Sequence[str], prefix: str, kind: str, declarations: str) -> str:
+    fields = fields_of(model.variables)
+    parameters, state = (
+        _members([fields[name] for name in part]) for part in (model.parameters, model.state)
+    )
+    return _HEADER.substitute(
+        remarks="\n".join(c_comment(line) if line else "" for line in remarks),
+        prefix=prefix,
+        kind=kind,
+        # Two headers whose fields differ must clash, and not share the first one's layout.
+        shape=f"{zlib.crc32((parameters + state).encode()):08X}",
+        parameters=parameters,
+        state=state,
+        declarations=declarations,
+    )
 
 
 def c_files(model: Model, monitor: Acceptance, remarks: Sequence[str], prefix: str) -> tuple[str, str]:
     """A header, and code that must follow it."""
-    fields = _fields(model.variables)
+    fields = fields_of(model.variables)
     places = {name: f"parameters->{fields[name]}" for name in model.parameters}
     for name in model.state:
         places |= {name: f"before->{fields[name]}", post(name): f"after->{fields[name]}"}
@@ -74,23 +132,20 @@ def c_files(model: Model, monitor: Acceptance, remarks: Sequence[str], prefix: s
         f"    const {prefix}_parameters *parameters,\n"
         f"    const {prefix}_state *before, const {prefix}_state *after)"
     )
-    header = _HEADER.substitute(
-        remarks="\n".join(c_comment(line) if line else "" for line in remarks),
-        prefix=prefix,
-        parameters=_members([fields[name] for name in model.parameters]),
-        state=_members([fields[name] for name in model.state]),
-        signature=signature,
+    declarations = _DECLARATIONS.substitute(prefix=prefix, signature=signature)
+    code = template("monitor.c.txt").substitute(
+        prefix=prefix, signature=signature, functions="\n\n".join(functions), body=indented(body)
     )
-    return header, _template("monitor.c.txt").substitute(
-        prefix=prefix, signature=signature, functions="\n\n".join(functions), body=_indented(body)
-    )
+    return c_header(
+        model, remarks, prefix, "MONITOR", declarations
+    ), f"{template('balls.c.txt').template}\n{code}"
 
 
-def _template(name: str) -> Template:
+def template(name: str) -> Template:
     return Template(files("bmc.hybrid.modelplex").joinpath(name).read_text("utf-8"))
 
 
-def _indented(lines: Sequence[str]) -> str:
+def indented(lines: Sequence[str]) -> str:
     return "\n".join(f"    {line}" for line in lines)
 
 
@@ -104,18 +159,20 @@ def _function(name: str, monitor: Group, places: Mapping[str, str]) -> str:
             return f"condition(point({0 if part.every else 'NAN'}), 0, 1)"
         return _folded("both" if part.every else "either", list(map(verdict, part.parts)))
 
-    body = ["(void)s, (void)e;"]
+    lines = Lines(places)
+    body = lines.lines
+    body.append("(void)s, (void)e;")
     for c, label in labels.items():
         body.append(c_comment(formula_text(c.source)))
-        body.append(f"verdict {label} = condition({_term(c.gap, places)}, {c.strict:d}, {c.selects:d});")
+        body.append(f"verdict {label} = condition({lines.term(c.gap)}, {c.strict:d}, {c.selects:d});")
     body.append(f"return {verdict(monitor)};")
-    return f"static verdict {name}(const step *s, const double *e)\n{{\n{_indented(body)}\n}}"
+    return f"static verdict {name}(const step *s, const double *e)\n{{\n{indented(body)}\n}}"
 
 
 def _search(branches: Sequence[Branch], places: Mapping[str, str]) -> list[str]:
     """The search for errors, and the functions that it calls for each branch."""
     functions = [
-        _template("error_search.c.txt").substitute(
+        template("error_search.c.txt").substitute(
             unknowns=max([1, *(len(branch.unknowns) for branch in branches)]),
             aims=max([1, *(len(branch.aims) for branch in branches)]),
             rounds=ROUNDS,
@@ -125,17 +182,19 @@ def _search(branches: Sequence[Branch], places: Mapping[str, str]) -> list[str]:
     ]
     for k, branch in enumerate(branches, 1):
         inner = {**places, **{name: f"e[{j}]" for j, name in enumerate(branch.unknowns)}}
-        body = ["(void)s, (void)e, (void)value, (void)width;"]
+        lines = Lines(inner)
+        body = lines.lines
+        body.append("(void)s, (void)e, (void)value, (void)width;")
         for i, aim in enumerate(branch.aims):
             width = "INFINITY" if aim.width is None else to_float(aim.width).hex()
-            body.append(f"value[{i}] = {_term(aim.term, inner)}.low, width[{i}] = {width};")
+            body.append(f"value[{i}] = {lines.term(aim.term)}.middle, width[{i}] = {width};")
         head = f"static void aims{k}(const step *s, const double *e, double *value, double *width)"
         functions += [_function(f"near{k}", branch.near, places), _function(f"check{k}", branch.check, inner)]
-        functions.append(f"{head}\n{{\n{_indented(body)}\n}}")
+        functions.append(f"{head}\n{{\n{indented(body)}\n}}")
     return functions
 
 
-def _fields(variables: Sequence[str]) -> dict[str, str]:
+def fields_of(variables: Sequence[str]) -> dict[str, str]:
     """Names that C takes for keywords or macros get an underscore."""
     fields: dict[str, str] = {}
     for name in variables:
@@ -152,19 +211,6 @@ def _members(fields: Sequence[str]) -> str:
     return f"double {', '.join(fields)};" if fields else "char none;"
 
 
-def _term(term: Term, places: Mapping[str, str]) -> str:
-    match term:
-        case Name(name):
-            return f"point({places[name]})"
-        case Number(value):
-            return _enclosure(value)
-        case Apply("^", (base, exponent)):
-            return f"power({_term(base, places)}, {exponent_of(exponent)})"
-        case Apply("neg" | "abs" as operator, (inner,)):
-            return f"{'negate' if operator == 'neg' else 'absolute'}({_term(inner, places)})"
-    return _folded(_FUNCTIONS[term.operator], [_term(argument, places) for argument in term.arguments])
-
-
 def _folded(function: str, arguments: Sequence[str]) -> str:
     return reduce(lambda left, right: f"{function}({left}, {right})", arguments)
 
@@ -172,10 +218,8 @@ def _folded(function: str, arguments: Sequence[str]) -> str:
 def _enclosure(value: Fraction) -> str:
     """In hexadecimal, which no compiler rounds."""
     near = to_float(value)
-    low = near if near <= value else math.nextafter(near, -math.inf)
-    high = near if near >= value else math.nextafter(near, math.inf)
-    if math.isinf(low) or math.isinf(high):
+    if math.isinf(near):
         return "point(NAN)"
-    if low == high:
-        return f"point({value})" if value.denominator == 1 and abs(value) < 2**15 else f"point({low.hex()})"
-    return f"between({low.hex()}, {high.hex()})"
+    if near != value:
+        return f"around({near.hex()}, {math.ulp(near).hex()})"
+    return f"point({value})" if value.denominator == 1 and abs(value) < 2**15 else f"point({near.hex()})"

@@ -99,9 +99,7 @@ def python_file(model: Model, monitor: Acceptance, remarks: Sequence[str]) -> st
         source = files("bmc.hybrid.modelplex").joinpath("error_search.py").read_text("utf-8")
         imports = source[source.index("from collections") :].rstrip() + "\n"
     return _MODULE.substitute(
-        # A remark may hold an entry's name, which must not end the comment. The blank first lines keep it
-        # from being read as a declaration of the file's encoding.
-        remarks="\n".join(f"# {ascii(line)[1:-1]}".rstrip() for line in ("", "", *remarks)),
+        remarks=comments(remarks),
         parameters=model.parameters,
         state=model.state,
         before=tuple(name for name in model.variables if name in used),
@@ -110,6 +108,12 @@ def python_file(model: Model, monitor: Acceptance, remarks: Sequence[str]) -> st
         functions="\n\n\n".join(functions),
         branches=None if monitor.branches is None else f"(\n{''.join(branches)})",
     )
+
+
+def comments(remarks: Sequence[str]) -> str:
+    """A remark may hold an entry's name, which must not end the comment. The blank first lines keep it from
+    being read as a declaration of the file's encoding."""
+    return "\n".join(f"# {ascii(line)[1:-1]}".rstrip() for line in ("", "", *remarks))
 
 
 def _function(name: str, monitor: Group) -> str:

@@ -1,4 +1,6 @@
-"""Prediction: a test, in place of the plant, that every motion the plant could now make keeps a goal true.
+"""Prediction: a test, before the plant, that every motion the plant could now make keeps a goal true.
+
+If more follows the ODE, the motion must keep true that every run of the rest ends in the goal.
 
 Each part of the domain that is linear in time gives a moment by which the motion has ended. The goal holds
 for as long as the motion can last exactly if it holds up to one of those moments, or for ever.
@@ -12,10 +14,12 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from encoders.hybrid.logic.cases import split_cases
+from encoders.hybrid.logic.elimination import Elimination, Stuck
 from encoders.hybrid.logic.formulas import (
     both,
     compare,
     conjuncts,
+    defined,
     either,
     gap_relation,
     guarded,
@@ -30,6 +34,7 @@ from encoders.hybrid.logic.syntax import (
     FALSE,
     TRUE,
     ZERO,
+    Assign,
     Assume,
     Block,
     Choice,
@@ -39,9 +44,9 @@ from encoders.hybrid.logic.syntax import (
     Ode,
     Program,
     Term,
-    statements,
 )
 from encoders.hybrid.logic.terms import add, negative, replace
+from encoders.hybrid.modelplex.decision import moves
 from encoders.hybrid.modelplex.step import Obligation
 from encoders.hybrid.programs.domain import during, parabolas, throughout
 from encoders.hybrid.programs.flow import Flow, solve
@@ -60,27 +65,55 @@ class Prediction:
         """That each test does keep the goal true."""
         self.exact = not disturbance
 
-    def tested(self, program: Program) -> Program:
-        """The controller, with a test wherever it hands over to the plant."""
-        if odes := _plant(program):
-            runs = either(*(ode.domain for ode in odes))
-            return Assume(both(runs, *(either(negation(ode.domain), self._keeps_goal(ode)) for ode in odes)))
-        if isinstance(program, Choice):
-            return Choice(tuple(map(self.tested, program.branches)))
-        if isinstance(program, Block) and program.steps:
-            *first, last = program.steps
-            if any(isinstance(statement, Ode) for step in first for statement in statements(step)):
-                raise Unpredictable("a prediction monitor needs the ODE to come last in the loop")
-            return Block((*first, self.tested(last)))
-        return Block((program, Assume(self._goal)))
+    def ahead(self, cycle: Program) -> Program:
+        """The test for the end of a cycle that starts with the plant."""
+        return Assume(both(self._goal, self._always(cycle, self._goal)))
 
-    def _keeps_goal(self, ode: Ode) -> Formula:
+    def tested(self, program: Program, goal: Formula) -> Program:
+        """The program, with a test wherever the controller hands over to the plant."""
+        if not moves(program):
+            return Block((program, Assume(goal)))
+        if isinstance(program, Choice) and not _plant(program):
+            return Choice(tuple(self.tested(branch, goal) for branch in program.branches))
+        if isinstance(program, Block):
+            k = next(k for k, step in enumerate(program.steps) if moves(step))
+            rest = Block(program.steps[k + 1 :])
+            return Block((*program.steps[:k], self.tested(program.steps[k], self._always(rest, goal)), rest))
+        return Block((Assume(self._always(program, goal)), program))
+
+    def _always(self, program: Program, goal: Formula) -> Formula:
+        """A condition under which every run of the program ends in the goal."""
+        match program:
+            case Block(steps):
+                for step in reversed(steps):
+                    goal = self._always(step, goal)
+                return goal
+            case Choice(branches):
+                return both(*(self._always(branch, goal) for branch in branches))
+            case Assume(condition):
+                return implies(guarded(condition), goal)
+            case Assign(name, value) if value is not None:
+                return both(defined(value), substitute(goal, {name: value}))
+            case Assign(name):
+                try:
+                    every = negation(Elimination().exists([name], negation(guarded(goal))))
+                except Stuck:
+                    raise Unpredictable(
+                        f"no condition was found that covers every choice of {name} after the ODE"
+                    ) from None
+                self.obligations.append((every, goal))
+                return every
+            case Ode():
+                return either(negation(program.domain), self._keeps(program, goal))
+        raise Unpredictable("a prediction monitor needs inner loops to do no more than a few iterations can")
+
+    def _keeps(self, ode: Ode, goal: Formula) -> Formula:
         number = next(self._numbers)
         flow = solve(ode, {}, lambda stem: Name(f"{stem}#p{number}"))
         if flow.unsolved:
             raise Unpredictable("a prediction monitor needs ODEs with polynomial solutions")
         spread = self._spread(ode, flow.time)
-        goal = both(*(part for part in conjuncts(self._goal) if part not in conjuncts(ode.domain)))
+        goal = both(*(part for part in conjuncts(goal) if part not in conjuncts(ode.domain)))
         worst = map_atoms(guarded(goal), lambda atom: _at_corners(atom, flow, spread))
         bracket = throughout(worst, flow.time)
         self.exact &= bracket.exact
@@ -172,6 +205,8 @@ def _at_moment(
 
 def _plant(program: Program) -> list[Ode]:
     """Its ODEs, if it is one or a choice of some."""
+    if isinstance(program, Block) and len(program.steps) == 1:
+        return _plant(program.steps[0])
     if isinstance(program, Choice) and all(found := [_plant(branch) for branch in program.branches]):
         return [ode for odes in found for ode in odes]
     return [program] if isinstance(program, Ode) else []

@@ -1,0 +1,1 @@
+"""Sandboxes: a controller monitor and a proved fallback, as Python or C."""
