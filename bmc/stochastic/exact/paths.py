@@ -1,6 +1,7 @@
 """Probabilities of path formulas and expected rewards, once their operands are sets of states."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -127,28 +128,41 @@ class Paths:
         moving = moving & self._chain.reaching(values > 0, moving)
         if not (moving & wanted).any():
             return Enclosure(np.where(moving, 0, values), np.where(moving, values.max(), values))
-        found = self._final_nearby(values, moving, time, wanted)
-        if found is None or not found.is_narrow(wanted, 1e-6):
+        for kept, beyond in self._projections(moving, time, wanted):
+            low, high = Transient(self._chain, moving & kept, time, self._budget).final(values * kept, wanted)
+            error = 2 * beyond * values.max() + EPSILON * high
+            found = Enclosure(
+                np.where(wanted, np.maximum(low - error, 0), 0), np.where(wanted, high + error, math.inf)
+            )
+            if found.is_narrow(wanted, 1e-6):
+                break
+        else:
             found = Transient(self._chain, moving, time, self._budget).final(values, wanted)
         return Enclosure(found.low, np.minimum(found.high, values.max()))
 
-    def _final_nearby(self, values: Numbers, moving: States, time: float, wanted: States) -> Enclosure | None:
-        """Leaves out the states that it would take improbably many transitions to reach, if most are so."""
+    def _projections(self, moving: States, time: float, wanted: States) -> Iterator[tuple[States, float]]:
+        """Parts of a large chain that a path seldom leaves in this time, each with a bound on that chance.
+
+        This is the finite state projection. States are listed breadth first, so the first are the nearest.
+        """
         chain, mean = self._chain, time * float(self._chain.exits.max())
-        if mean > _MANY_STEPS or chain.size < _MANY_STEPS:
-            return None
+        if chain.size < _MANY_STEPS:
+            return
+        first, numbers = int(np.flatnonzero(wanted)[-1]) + 1, np.arange(chain.size)
         steps = int(time if chain.discrete else mean + 10 * math.sqrt(mean) + 40)
-        first = int(np.flatnonzero(wanted)[-1]) + 1
-        if steps > _MANY_STEPS or (near := within(chain.moves, first, steps)) > chain.size * 0.6:
-            return None
-        # Chernoff's bound on the chance of that many transitions.
-        beyond = 0 if chain.discrete else math.exp(steps - mean - steps * math.log(steps / mean))
-        kept = np.arange(chain.size) < near
-        low, high = Transient(chain, moving & kept, time, self._budget).final(values * kept, wanted)
-        error = 2 * beyond * values.max() + EPSILON * high
-        return Enclosure(
-            np.where(wanted, np.maximum(low - error, 0), 0), np.where(wanted, high + error, math.inf)
-        )
+        near = chain.size if steps > _MANY_STEPS else within(chain.moves, first, steps)
+        for size in (chain.size // 64, chain.size // 8):
+            if first <= size < near // 4:
+                kept = numbers < size
+                leaving = Transient(chain, moving & kept, time, self._budget).final(1.0 * ~kept, wanted)
+                if (chance := float(leaving.high[wanted].max())) < 1e-7:
+                    yield kept, chance
+        if near <= chain.size * 0.6:
+            # Chernoff's bound on the chance of that many transitions.
+            yield (
+                numbers < near,
+                0 if chain.discrete else math.exp(steps - mean - steps * math.log(steps / mean)),
+            )
 
     def _next(self, values: Numbers) -> Enclosure:
         chain = self._chain

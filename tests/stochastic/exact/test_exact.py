@@ -6,8 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from scipy.linalg import expm
+from scipy.sparse.linalg import expm_multiply
 
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
@@ -294,3 +295,16 @@ def test_a_property_that_cannot_be_checked_is_reported_alone(cli, tmp_path):
         ("steady", "holds"),
         ("last", "holds"),
     ]
+
+
+@pytest.mark.parametrize(("up", "down"), [(1, 4), (3, 2)])
+def test_a_long_time_needs_only_the_states_that_are_likely(up, down):
+    def queue(size):
+        return f"""ctmc module m n : [0..{size}]; [] n<{size} -> {up} : (n'=n+1); [] n>0 -> {down} : (n'=n-1);
+        endmodule rewards true : min(n, 600); endrewards"""
+
+    rates = np.diag([up] * 1200, 1) + np.diag([down] * 1200, -1)
+    chances = expm_multiply(sparse.csr_array(rates - np.diag(rates.sum(1))).T * 400.0, np.eye(1, 1201)[0])
+    result = check(queue(20000), "R=? [ I=400 ]")
+    expected = chances @ np.minimum(np.arange(1201), 600)
+    assert result.numbers["low"] == pytest.approx(expected, rel=1e-6) == result.numbers["high"]
