@@ -12,10 +12,19 @@ from bmc.controller.options import ControllerOptions
 from bmc.controller.properties.problem import Problem
 from bmc.controller.replay import replay
 from bmc.engines.budget import Budget
-from encoders.controller.design import Cascade, Design, Realization, StateSpace, TransferFunction
+from encoders.controller.design import (
+    Cascade,
+    Converter,
+    Design,
+    Realization,
+    StateSpace,
+    TransferFunction,
+    Unrealizable,
+)
 from encoders.controller.formats import Accumulator, Arithmetic, Format, Overflow, Rounding
 from encoders.controller.realize import realize
 from encoders.controller.simulate import IdealSystem, run, step
+from tests.controller.graphs import MINIFLOAT, ideal_sample, real_sample, values_of
 
 
 def number(rng, size=1.0):
@@ -87,6 +96,26 @@ def with_formats(seed, frac_bits=2, loops=True):
     return replace(design, arithmetic=replace(design.arithmetic, formats=formats, coefficient_bits=bits))
 
 
+def mixed(seed, frac_bits=2, floating=None):
+    """A random design that mixes formats, floats, an ADC and error feedback; or None if they do not go."""
+    rng = random.Random(-seed)
+    design = (with_formats if rng.random() < 0.5 else random_design)(seed, frac_bits)
+    arithmetic = design.arithmetic
+    if floating:
+        arithmetic = replace(arithmetic, floating=floating, fused=rng.random() < 0.5, coefficient_bits=None)
+    elif design.realization and rng.random() < 0.6:
+        plain = {"accumulator_int_bits": None, "accumulator_frac_bits": None, "accumulator": Accumulator.WIDE}
+        arithmetic = replace(arithmetic, error_feedback=rng.choice([(1,), (-1,), (2, -1), (0, 1)]), **plain)
+    top = Fraction(rng.choice([1, 1.5, 2]) if design.gain or design.plant else 1)
+    adc = Converter(frac_bits + rng.randint(0, 2), (rng.choice([-top, -top, 0]), top))
+    design = replace(design, arithmetic=arithmetic, adc=adc if rng.random() < 0.4 else None)
+    try:
+        realize(design)
+    except Unrealizable:
+        return None
+    return design
+
+
 def every_stimulus(datapath, samples):
     words = itertools.product(*(range(entry.least, entry.most + 1) for entry in datapath.inputs))
     return itertools.product(list(words), repeat=samples)
@@ -106,15 +135,46 @@ def rational(value):
     return Fraction(value.numerator, value.denominator)
 
 
+def real_inputs(datapath):
+    """Every choice for one sample."""
+    values = (
+        [x * e.type.step for x in (values_of(e.type) if e.type == MINIFLOAT else range(e.least, e.most + 1))]
+        for e in datapath.inputs
+    )
+    ends = [(e.least * e.type.step, e.most * e.type.step) for e in datapath.inputs]
+    inside = ([x for x in each if low <= x <= high] for each, (low, high) in zip(values, ends, strict=True))
+    return list(itertools.product(*inside))
+
+
+def worst_of(datapath, choices):
+    """The largest error, and whether there is a fault, when sample k has any of `choices[k]`.
+
+    This simulator shares no code with `step`.
+    """
+    sources, worst, has_fault = [delay.source for delay in datapath.delays], Fraction(0), False
+    states = {tuple(tuple(getattr(d.initial, part) for d in datapath.delays) for part in ("value", "ideal"))}
+    for inputs in choices:
+        pairs, states = itertools.product(states, inputs), set()
+        for (ours, ideal), values in pairs:
+            (real, faults), exact = real_sample(datapath, ours, values), ideal_sample(datapath, ideal, values)
+            worst = max(worst, *(abs(real[name] - exact[name]) for name in datapath.outputs))
+            has_fault = has_fault or bool(faults)
+            states.add((tuple(map(real.get, sources)), tuple(map(exact.get, sources))))
+    return worst, has_fault
+
+
 def largest_error(datapath, samples):
-    ideal = IdealSystem(datapath)
-    worst = max(max(errors(datapath, stimulus, ideal)) for stimulus in every_stimulus(datapath, samples))
-    return worst * datapath.unit
+    return worst_of(datapath, [real_inputs(datapath)] * samples)[0]
 
 
 def can_overflow(datapath, samples):
-    runs = (run(datapath, stimulus) for stimulus in every_stimulus(datapath, samples))
-    return any(sample.overflows for samples in runs for sample in samples)
+    states, choices = {tuple(delay.initial.value for delay in datapath.delays)}, real_inputs(datapath)
+    for _ in range(samples):
+        found = [real_sample(datapath, *pair) for pair in itertools.product(states, choices)]
+        if any(faults for _, faults in found):
+            return True
+        states = {tuple(real[delay.source] for delay in datapath.delays) for real, _ in found}
+    return False
 
 
 def reachable(datapath):

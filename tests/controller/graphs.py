@@ -22,7 +22,7 @@ from encoders.controller.datapath import (
     Sum,
     Term,
 )
-from encoders.controller.formats import TRUTH, Float, Format, Overflow, Rounding
+from encoders.controller.formats import TRUTH, Exact, Float, Format, Overflow, Rounding
 
 MINIFLOAT = Float(7, 3)
 """Small enough to enumerate: it ends at 224, and is subnormal below 1/64."""
@@ -131,37 +131,54 @@ def every_case(datapath):
     return itertools.product(values_of(datapath.delays[0].type), values_of(datapath.inputs[0].type))
 
 
-_MINIFLOATS = [size for size in [*values_of(MINIFLOAT), Fraction(256)] if size >= 0]
-
-
-def nearest_minifloat(value):
-    index = min(range(len(_MINIFLOATS)), key=lambda i: (abs(_MINIFLOATS[i] - abs(value)), i % 2))
-    if _MINIFLOATS[index] == 256:
+def nearest_float(value, layout):
+    top = 2 ** (layout.bits - layout.precision - 1)
+    exponent = value.numerator.bit_length() - value.denominator.bit_length()
+    exponent += abs(value) >= Fraction(2) ** exponent
+    ulp = Fraction(2) ** (max(exponent, 3 - top) - layout.precision)
+    if abs(rounded := round(value / ulp) * ulp) >= 2**top:
         raise NotFinite
-    return _MINIFLOATS[index] * (1 if value > 0 else -1)
+    return rounded
 
 
-def reference(datapath, x, u):
-    """What every signal holds, and the faults. Raises `NotFinite` at an infinity."""
-    types = datapath.types
-    real, faults = {"x": x * types["x"].step, "u": u * types["u"].step}, []
+def real_sample(datapath, state, inputs):
+    """Every signal's real value, and the faults. Raises `NotFinite` at an infinity."""
+    names = [entry.name for entry in (*datapath.delays, *datapath.inputs)]
+    real, faults = dict(zip(names, (*state, *inputs), strict=True)), []
     for node in datapath.nodes:
-        real[node.name], lost = _node(node, real, types)
+        real[node.name], lost = _node(node, real, datapath.types)
         if lost and node.checked and (node.when is None or real[node.when]):
             faults.append(node.name)
         if isinstance(node, Fault):
             real[node.name] = node.name in faults
+    return real, faults
+
+
+def ideal_sample(datapath, state, inputs):
+    """Of a design's sums and clamps, with the coefficients as written and no rounding."""
+    real = dict(zip([e.name for e in (*datapath.delays, *datapath.inputs)], (*state, *inputs), strict=True))
+    for node in datapath.nodes:
+        if isinstance(node, Sum):
+            real[node.name] = sum(term.coefficient.ideal * real[term.operand] for term in node.terms)
+        else:
+            real[node.name] = node.constant.ideal if isinstance(node, Literal) else _node(node, real, {})[0]
+    return real
+
+
+def reference(datapath, x, u):
+    """What every signal holds, and the faults."""
+    types = datapath.types
+    real, faults = real_sample(datapath, [x * types["x"].step], [u * types["u"].step])
     return {name: value / types[name].step for name, value in real.items()}, faults
 
 
 def _stored(value, layout, rounding, overflow):
     if not is_word(layout):
-        return nearest_minifloat(value), False
-    word, words = ROUND[rounding](value / layout.step), values_of(layout)
+        return nearest_float(value, layout), False
+    word, count = ROUND[rounding](value / layout.step), 2**layout.bits
+    least = -count // 2 if layout.signed else 0
     kept = (
-        words[(word - words[0]) % len(words)]
-        if overflow == "wrap"
-        else sorted([words[0], word, words[-1]])[1]
+        (word - least) % count + least if overflow == "wrap" else sorted([least, word, least + count - 1])[1]
     )
     return kept * layout.step, kept != word
 
@@ -199,10 +216,13 @@ def _node(node, real, types):
 
 
 def _sum(node, products):
+    if isinstance(node.type, Exact):
+        return sum(products, Fraction(0)), False
     if not is_word(node.type):
-        total = nearest_minifloat(products[0])
-        for product in products[1:]:
-            total = nearest_minifloat(total + (product if node.fused else nearest_minifloat(product)))
+        total = Fraction(0)
+        for product in products:
+            total += product if node.fused else nearest_float(product, node.type)
+            total = nearest_float(total, node.type)
         return total, False
     if node.sum_frac_bits is not None:
         unit = Fraction(2) ** -node.sum_frac_bits
