@@ -166,6 +166,23 @@ def test_a_float_that_becomes_infinite_is_an_overflow():
     assert checked("overflow", design, 12).verdict == "holds"
 
 
+def test_a_float_that_becomes_infinite_in_a_loop_is_an_overflow():
+    text = "plant = tf(0.5, [1 -0.9], 1); controller = tf(9, 1, 1); number_type = 'float32';"
+    assert checked("overflow", load(text).design, None).verdict == "violated"
+
+
+@pytest.mark.parametrize("settings", ["number_type = 'float32';", "number_type = 'float64';"])
+def test_a_search_among_overflows_keeps_float_inputs_in_their_range(settings):
+    design = load(f"num = 3; den = [1 0.5]; input_range = [0.25 0.75]; formats.y1 = [2 9]; {settings}").design
+    assert Fraction(checked("quantization-error", design, 8).values["reached"]) > 1
+
+
+@pytest.mark.parametrize("settings", ["number_type = 'float32';", "int_bits = 3; frac_bits = 10;"])
+def test_the_bracket_of_a_long_fir_is_narrow(settings):
+    values = checked("quantization-error", load(f"h = fir1(299, 0.2); {settings}").design, None).values
+    assert Fraction(values["reached"]) > Fraction(values["proved"]) * Fraction("0.8")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

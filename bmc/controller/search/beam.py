@@ -75,7 +75,7 @@ class Search:
         self._random = np.random.default_rng(0)
         self._noise = np.zeros(len(self._datapath.columns) + 1)
         for box in analysis.typical_boxes:
-            self._noise[box.column] += (box.high - box.low) ** 2 / 12
+            self._noise[box.column] += min(box.high - box.low, 1e150) ** 2 / 12
 
     def extremes(self, objective: Floats) -> Stimulus:
         """The best run, were there no rounding."""

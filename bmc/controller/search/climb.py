@@ -1,13 +1,14 @@
 """Mutates whole runs towards the largest error: once values overflow, no linear objective leads there."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from bmc.controller.analysis.response import Floats
 from bmc.controller.search.batch import Lanes
 from bmc.engines.budget import Budget
-from encoders.controller.formats import Words
+from encoders.controller.formats import Format, Words
 from encoders.controller.simulate import Stimulus
 
 _POPULATION, _ELITE = 256, 4
@@ -17,7 +18,9 @@ _OVERHEAD = 2000
 
 def climb(lanes: Lanes, seeds: Sequence[Stimulus], ideal: Floats, work: float, budget: Budget) -> Stimulus:
     """`ideal` is the ideal system's response. With no `work`, this picks the best of the seeds."""
-    random, entries, runs = np.random.default_rng(0), lanes.datapath.inputs, lanes.words(seeds)
+    random, entries = np.random.default_rng(0), lanes.datapath.inputs
+    are_words = all(isinstance(entry.type, Format) for entry in entries)
+    runs = lanes.words(seeds) if are_words else np.array(seeds, object)
     length = runs.shape[1]
     for _ in range(int(work / (lanes.cost * (_POPULATION + _OVERHEAD) * length))):
         budget.check()
@@ -29,17 +32,18 @@ def climb(lanes: Lanes, seeds: Sequence[Stimulus], ideal: Floats, work: float, b
         chosen = random.integers(len(entries), size=(_POPULATION, 1))
         for i, entry in enumerate(entries):
             shares = random.uniform(-1, 2, (_POPULATION, 1)).clip(0, 1)
-            levels = lanes.between(entry.least, entry.most, shares)
+            levels = lanes.between(entry.least, entry.most, shares, entry.type)
             runs[:, :, i] = np.where(stretch & (chosen == i), levels, runs[:, :, i])
         runs[0] = elite[0]
-    best: Stimulus = runs[_errors(lanes, runs, ideal).argmax()].tolist()
-    return best
+    best = runs[_errors(lanes, runs, ideal).argmax()].tolist()
+    return [[Fraction(value) if isinstance(value, float) else value for value in row] for row in best]
 
 
 def _errors(lanes: Lanes, runs: Words, ideal: Floats) -> Floats:
     state, worst, inputs = lanes.start(len(runs)), np.zeros(len(runs)), runs.astype(float)
     for k in range(runs.shape[1]):
-        batch = lanes.step(state, list(runs[:, k].T))
+        entries = enumerate(lanes.datapath.inputs)
+        batch = lanes.step(state, [lanes.words(runs[:, k, i], entry.type) for i, entry in entries])
         expected = np.tensordot(inputs[:, : k + 1], ideal[k::-1, :, : runs.shape[2]], ([1, 2], [0, 2]))
         for row, name in enumerate(lanes.datapath.outputs):
             error = np.asarray(batch.values[name], float) - expected[:, row] - ideal[k, row, -1]

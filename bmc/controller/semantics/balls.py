@@ -10,6 +10,8 @@ from encoders.controller.formats import Ratio, Value
 
 Ball: TypeAlias = tuple[int, int]
 T = TypeVar("T")
+INFINITE = 2**1100
+"""Stands for an infinity or a NaN, which is further off than any limit."""
 _GROWTH_PRECISION = 1024
 
 
@@ -18,8 +20,8 @@ class Imprecise(Exception):
 
 
 def of(value: Value | float, scale: int) -> Ball:
-    if isinstance(value, float):
-        raise Imprecise  # Only an infinity or a NaN comes here as a float.
+    if isinstance(value, float):  # Only an infinity or a NaN comes here as a float.
+        return (-INFINITE if value < 0 else INFINITE) * scale, 0
     middle, rest = divmod(value.numerator * scale, value.denominator)
     return middle, int(rest != 0)
 

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
+from bmc.controller.semantics.balls import INFINITE
 from bmc.controller.semantics.record import RECENT, Column, Record, record
 from encoders.controller.datapath import Datapath
 from encoders.controller.formats import Float
 from encoders.controller.simulate import Sample, State, Stimulus, step
-
-_INFINITE = 2**1100
-"""Stands for an infinity or a NaN, which is further off than any limit."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ class Run:
         if not isinstance(self.datapath.types[output], Float):
             return column
         ratios = [
-            value.as_integer_ratio() if math.isfinite(value) else (-_INFINITE if value < 0 else _INFINITE, 1)
+            value.as_integer_ratio() if math.isfinite(value) else (-INFINITE if value < 0 else INFINITE, 1)
             for value in column.values
         ]
         scale = max(denominator for _, denominator in ratios)
