@@ -22,6 +22,7 @@ class Formula(Reals):
         """Unless `exact`, integers are reals and a product of signals is known only by linear bounds."""
         super().__init__(integral=exact)
         self.spans, self._exact, self._datapath = spans, exact, spans.datapath
+        self._addends: Sequence[Real] = ()
         self._rounded: dict[tuple[Term, Scaling], Real] = {}
         self._relative = sum(isinstance(node.type, Float) for node in self._datapath.sums) <= _MOST_RELATIVE
 
@@ -70,6 +71,7 @@ class Formula(Reals):
         return self.constant(span[0]) if span[0] == span[1] else value
 
     def sum(self, weights: Weights, values: Sequence[Real]) -> Real:
+        self._addends = values
         if all(value.term.is_constant() for value in values):
             return self.constant(
                 sum(w * x.term.constant_value() for w, x in zip(weights, values, strict=True))
@@ -98,25 +100,33 @@ class Formula(Reals):
 
     def to_float(self, value: Real, layout: Float, lossless: bool = False) -> tuple[Real, Flag]:
         terms, name = self.terms, self.node.name
+        # Each of two floats is a candidate for their rounded sum, so the error is no larger than the other.
+        addends = self._addends if self.spans.is_plain(self.node) and len(self.node.operands) == 2 else ()
         if value.whole:  # Comparing it tells the solver that it has no value between 0 and 1.
             self.equal(value, self.constant(0))
         if (added := self.spans.added.get(name)) == (0, 0):
             return value, False
-        rounded, zero = self._fresh(name, False), terms.Real(0)
+        rounded = self._fresh(name, False)
         error = self.sum([1, -1], [rounded, value])
         lost = False if added else self.outside(Real(value.term, False), (layout.least, layout.most))
         facts = [self.within(error, *added)] if added else []
         if self._relative or not added:
-            size = terms.Ite(terms.LT(value.term, zero), self.sum([-1], [value]).term, value.term)
+            size = self._size(value)
             near = terms.Plus(
                 terms.Times(terms.Real(Fraction(1, 1 << layout.precision)), size), terms.Real(layout.ulp(0))
             )
             errors = error.term, self.sum([-1], [error]).term
-            facts += [terms.LE(each, most) for each in errors for most in (near, size)]
+            facts += [
+                terms.LE(each, most) for each in errors for most in (near, size, *map(self._size, addends))
+            ]
         self.assertions.append(terms.Or(self.formula(lost), terms.And(facts)))
         if not self.node.checked:
             self.infinite.append(self.formula(lost))
         return rounded, lost
+
+    def _size(self, value: Real) -> Term:
+        terms = self.terms
+        return terms.Ite(terms.LT(value.term, terms.Real(0)), self.sum([-1], [value]).term, value.term)
 
     def product(self, left: Real, right: Real) -> Real:
         for gain, other in ((left, right), (right, left)):
@@ -154,7 +164,7 @@ class Formula(Reals):
             self.infinite.append(self.formula(by_zero))
         spans = [self.spans.values[each] for each in (name, self.node.operands[1])]
         self._multiplies(ratio, right, left, spans, by_zero)
-        size = terms.Ite(terms.LT(left.term, terms.Real(0)), self.sum([-1], [left]).term, left.term)
+        size = self._size(left)
         for least in _DIVISORS:
             is_large = terms.Or(
                 terms.LE(terms.Real(least), right.term), terms.LE(right.term, terms.Real(-least))

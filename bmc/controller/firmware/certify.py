@@ -5,8 +5,18 @@ from bmc.certificates.ranges.check import Check
 from bmc.controller.explain.runs import number
 from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.options import FirmwareOptions
+from bmc.controller.firmware.properties import states
 from bmc.controller.firmware.properties.cycles import resting_outputs
-from bmc.controller.firmware.question import ASSERTION, ERROR, LIMIT_CYCLE, OVERFLOW, RESPONSE, Question
+from bmc.controller.firmware.properties.linear import Linear
+from bmc.controller.firmware.question import (
+    ASSERTION,
+    ERROR,
+    LIMIT_CYCLE,
+    OVERFLOW,
+    RESPONSE,
+    STABILITY,
+    Question,
+)
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.result import Replay, Result, Verdict
@@ -14,9 +24,19 @@ from bmc.result import Replay, Result, Verdict
 
 def certify(model: Firmware, options: FirmwareOptions, result: Result, budget: Budget) -> Replay:
     try:
+        if result.property == STABILITY:
+            from bmc.certificates.controller.obligations import all_unsatisfiable
+
+            holds = all_unsatisfiable(_stability_scripts(model, result, budget), budget)
+            return Replay(holds, f"z3 {'confirms' if holds else 'does not confirm'} that the state dies out")
         question = _question(model, result)
         if result.property == LIMIT_CYCLE:
             return _comes_to_rest(question, _check(question, result), budget)
+        if result.certificate.get("method") == states.METHOD:
+            holds = isinstance(states.explore(question, budget), int)
+            return Replay(
+                holds, f"a new search of the states {'finds' if holds else 'does not show'} it safe"
+            )
         if result.certificate.get("method") == METHOD:
             return Replay(*_check(question, result).decide(budget))
     except ValueError as error:
@@ -25,6 +45,18 @@ def certify(model: Firmware, options: FirmwareOptions, result: Result, budget: B
     from bmc.controller.firmware.properties.polytopes import polytope_claim
 
     return inductive.check(question.datapath, result.certificate, polytope_claim(question), budget)
+
+
+def _stability_scripts(model: Firmware, result: Result, budget: Budget) -> list[str]:
+    from bmc.certificates.controller import algebra
+
+    if (datapath := Linear(model).datapath) is None or result.verdict is not Verdict.HOLDS:
+        raise ValueError("this is no certificate of stability")
+    return algebra.stability(datapath, budget) if datapath.delays else []
+
+
+def _numbered(scripts: list[str]) -> dict[str, str]:
+    return {f".{number}.smt2": script for number, script in enumerate(scripts, 1)}
 
 
 def _comes_to_rest(question: Question, check: Check, budget: Budget) -> Replay:
@@ -45,14 +77,16 @@ def obligations(model: Firmware, options: FirmwareOptions, result: Result) -> di
     from bmc.engines.solvers.smt import smtlib
 
     try:
+        if result.property == STABILITY:
+            return _numbered(_stability_scripts(model, result, Budget()))
         question = _question(model, result)
-        if result.property == LIMIT_CYCLE:
-            raise ValueError("a proof of limit-cycle is no query for a solver; `bmc replay` checks it")
+        if result.property == LIMIT_CYCLE or result.certificate.get("method") == states.METHOD:
+            raise ValueError("this proof visits states, and is no query for a solver; `bmc replay` checks it")
         if result.certificate.get("method") != METHOD:
             found = inductive.obligations(question.datapath, result.certificate, polytope_claim(question))
             if isinstance(found, Replay):
                 raise ValueError(found.summary)
-            return {f".{number}.smt2": script for number, script in enumerate(found, 1)}
+            return _numbered(found)
         check = _check(question, result)
     except ValueError as error:
         raise InputError(str(error), model.name) from None

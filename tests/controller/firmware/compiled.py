@@ -14,9 +14,9 @@ needs_gcc = pytest.mark.skipif(shutil.which("gcc") is None, reason="gcc is not i
 
 
 def compiled(text, name="program.c", **options):
-    """The headers take no lines, so that the text's first line is line 1."""
+    """The headers come first, so the text starts at line 6."""
     chosen = FirmwareOptions(**options)
-    return gather.gather(Inputs((Source.of(name, f"{HEADERS}#line 1\n{text}"),)), chosen), chosen
+    return gather.gather(Inputs((Source.of(name, HEADERS + text),)), chosen), chosen
 
 
 def model_of(text, name="program.c", **options):

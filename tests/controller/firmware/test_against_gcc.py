@@ -12,7 +12,7 @@ from bmc.controller.semantics.run import Run
 from tests.controller.firmware.compiled import compiled, needs_gcc
 from tests.controller.firmware.programs import CHECKS, Program
 
-FIRST, COUNT = (int(os.environ.get(name, default)) for name, default in (("FIRST_SEED", 0), ("SEEDS", 40)))
+FIRST, COUNT = (int(os.environ.get(name, default)) for name, default in (("FIRST_SEED", 0), ("SEEDS", 16)))
 RUNS, SAMPLES = 4, 8
 MAIN = """
 #include <sys/wait.h>

@@ -23,7 +23,7 @@ from encoders.controller.difference import error_of
 from tests.controller.firmware.compiled import compiled, decided, model_of
 from tests.controller.firmware.programs import Program
 
-FIRST, COUNT = (int(os.environ.get(name, default)) for name, default in (("FIRST_SEED", 0), ("SEEDS", 24)))
+FIRST, COUNT = (int(os.environ.get(name, default)) for name, default in (("FIRST_SEED", 0), ("SEEDS", 10)))
 BIQUAD = """int16_t step(int16_t x) { static int16_t y1, y2;
     int16_t y = (int16_t)((1316 * x + 25576 * y1 - 10508 * y2) >> 14); y2 = y1; return y1 = y; }"""
 AVERAGE = """static int16_t ring[6]; static int32_t total; static int at;

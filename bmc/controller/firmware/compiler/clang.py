@@ -52,7 +52,7 @@ def compile_program(sources: Sequence[Source], options: FirmwareOptions) -> tupl
     with tempfile.TemporaryDirectory(prefix="bmc-") as folder:
         units = [_Unit(source, options, Path(folder)).compile(lines) for source in sources]
     text = _linked(units, sources)
-    originals = {source.name: source.text.split("\n") for source in sources}
+    originals = {source.name: _lines_of(source) for source in sources}
     table = {}
     located = r"(?:DILocation\(|distinct !DI(?:Subprogram|GlobalVariable)\(.*?)line: (\d+)"
     wanted = {int(found) for found in re.findall(located, text)} - {0}
@@ -62,11 +62,16 @@ def compile_program(sources: Sequence[Source], options: FirmwareOptions) -> tupl
             table[number] = replace(line, file=os.path.basename(line.file))
             continue
         if line.file not in originals:  # A `#line` directive may name a file that is not there.
-            originals[line.file] = (
-                Source.load(line.file).text.split("\n") if os.path.isfile(line.file) else []
-            )
+            originals[line.file] = _lines_of(Source.load(line.file)) if os.path.isfile(line.file) else []
         table[number] = _as_written(line, originals[line.file])
     return text, table
+
+
+def _lines_of(source: Source) -> list[str]:
+    """None if a `#line` directive renumbers them, for then a number does not say which is meant."""
+    return (
+        [] if re.search(r"^[ \t]*#[ \t]*(line\b|\d)", source.text, re.MULTILINE) else source.text.split("\n")
+    )
 
 
 def _as_written(line: Line, original: list[str]) -> Line:
@@ -105,7 +110,7 @@ class _Unit:
         if not (found := _DIAGNOSTIC.search(done.stderr)) or found[1] != "program":
             raise self._failure(done.stderr)
         at = lines[int(found[2]) - 1]
-        at = _as_written(at, self._source.text.split("\n") if at.file == self._source.name else [])
+        at = _as_written(at, _lines_of(self._source) if at.file == self._source.name else [])
         raise Place(at, int(found[3])).error(found[4])
 
     def _may_drop_entry(self, program: str) -> bool:

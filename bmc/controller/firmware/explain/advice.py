@@ -12,13 +12,15 @@ from bmc.controller.firmware.explain.faults import Event
 from bmc.controller.firmware.machine.signals import Hazard
 from bmc.controller.firmware.proof.prover import Prover
 from bmc.controller.firmware.question import Question
+from bmc.controller.search.deep import level
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
 from encoders.controller.datapath import Input
 from encoders.controller.difference import needed_by
-from encoders.controller.formats import Exact, Float, Rounding, signed_bits
+from encoders.controller.formats import Exact, Float, Format, Rounding, signed_bits
 
 _HALVINGS, _BISECTIONS, _SECONDS = 136, 14, 1.5
+_STRETCH = 600
 _REMEDIES = {
     Hazard.NARROWING: "Saturate the value before it is narrowed. If the wrap is meant, end the line with "
     "`/* bmc: intended */`.",
@@ -75,6 +77,28 @@ def _growing(question: Question, run: Run) -> str:
                 "digits of its coefficients."
             )
     return ""
+
+
+def drifts(question: Question, doubts: list[str]) -> list[str]:
+    """On the integers behind these faults that a held input moves steadily, too slowly to be followed."""
+    datapath, notes = question.datapath, {}
+    names = [delay.name for delay in needed_by(datapath, doubts).delays if isinstance(delay.type, Format)][
+        :16
+    ]
+    for way in (1, -1) if names and not datapath.has_plant else ():
+        held = [level(entry, way * (-1) ** index) for index, entry in enumerate(datapath.inputs)]
+        if (run := Run(datapath, [held] * (3 * _STRETCH + 1))).first_fault:
+            continue
+        for name, column in run.columns(names).items():
+            first, second, third = column.values[_STRETCH::_STRETCH]
+            layout, pace = datapath.types[name], third - second
+            if pace and pace == second - first and isinstance(layout, Format) and layout.signed:
+                samples = ((layout.most if pace > 0 else layout.least) - third) * _STRETCH // pace
+                notes[name] = (
+                    f"While the inputs are held, {name} moves by {brief(Fraction(pace, _STRETCH))} a sample. "
+                    f"Unless something stops it, it overflows after about {samples:,} samples."
+                )
+    return list(notes.values())[:3]
 
 
 def safe_range(claim: Claim, budget: Budget) -> str:

@@ -93,7 +93,8 @@ class Induction:
         """The best that was found, and whether it shows the claim. May raise `Undecided`."""
         self._settle()
         holds = self._holds()
-        for end in () if holds else sorted(self._active(), key=lambda end: -end.moves)[:8]:
+        bounded = [end for end in self._ends if not isinstance(min(end.bound, end.outer), float)]
+        for end in () if holds else sorted(bounded, key=lambda end: -end.moves)[:8]:
             self._bisect(end)
             if holds := self._holds():
                 break
@@ -172,7 +173,7 @@ class Induction:
         return Fraction(math.ceil(found)) if end.after.whole else found
 
     def _bisect(self, end: _End) -> None:
-        low, high = end.reached, end.bound
+        low, high = end.reached, min(end.bound, end.outer)
         for _ in range(_BISECTIONS):
             end.bound = Fraction(math.floor((low + high) / 2)) if end.after.whole else (low + high) / 2
             if end.bound in (low, high):

@@ -24,7 +24,7 @@ class Stimuli:
     def __init__(self, datapath: Datapath, hints: Sequence[Sequence[Fraction]] = ()) -> None:
         """`hints` are inputs worth holding."""
         self._datapath, self._inputs, self._random = datapath, datapath.inputs, random.Random(1)
-        self._hints = [[nearest(*pair) for pair in zip(self._inputs, hint, strict=True)] for hint in hints]
+        self._hints = list(dict.fromkeys(tuple(map(nearest, self._inputs, hint)) for hint in hints))
         constants = [node.constant.value for node in datapath.nodes if isinstance(node, Literal)]
         near = {
             sign * value + shift
@@ -41,6 +41,7 @@ class Stimuli:
         )
         for length in lengths:
             count = max(2, int(work / len(lengths) / (cost * length + 5000)))
+            yield from ([hint] * length for hint in self._hints[-count:])
             yield from itertools.islice(self._patterns(length), count)
 
     def _value(self, index: int) -> Any:
@@ -55,7 +56,6 @@ class Stimuli:
         return [self._value(index) for index in range(len(self._inputs))]
 
     def _patterns(self, length: int) -> Iterator[Stimulus]:
-        yield from ([hint] * length for hint in self._hints)
         ramps = self._ramps(length)
         while True:
             yield from itertools.islice(ramps, 1)
@@ -65,6 +65,10 @@ class Stimuli:
             yield [row for row in self._random.choices(rows, k=length // dwell + 1) for _ in range(dwell)][
                 :length
             ]
+            # A small change is lost on a large state, so first drive it up.
+            size = 2 ** -self._random.uniform(6, 26)
+            small = [level(entry, size * self._random.choice((1, -1))) for entry in self._inputs]
+            yield ([self._row()] * self._random.choice((1, 3, 10, 100)) + [small] * length)[:length]
             # A pattern that repeats makes the same roundings again and again.
             noise = [
                 [level(entry, self._random.uniform(-1, 1)) for entry in self._inputs]

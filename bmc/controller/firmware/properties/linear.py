@@ -68,7 +68,10 @@ class Linear:
         low, high = radius_bounds(factors) if factors else (Fraction(0), Fraction(0))
         if all(map(is_inside, factors)):
             summary = f"every pole is inside the unit circle; the largest has modulus {up(high, 6)}"
-            return Result(STABILITY, Verdict.HOLDS, Scope.UNBOUNDED, summary, values={"radius": up(high)})
+            values, certificate = {"radius": up(high)}, {"method": "algebra"}
+            return Result(
+                STABILITY, Verdict.HOLDS, Scope.UNBOUNDED, summary, None, values, certificate=certificate
+            )
         where = "outside the unit circle" if self.is_unstable else "on the unit circle, as an integrator's is"
         notes = [
             "Check the signs of the feedback terms, the shift after them, and their digits."

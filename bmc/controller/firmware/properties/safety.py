@@ -6,22 +6,25 @@ Proofs and searches take turns, the cheapest first.
 import contextlib
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from bmc.certificates.ranges.certificate import Certificate
 from bmc.controller.firmware.explain import results
+from bmc.controller.firmware.explain.advice import drifts
 from bmc.controller.firmware.options import FirmwareOptions
 from bmc.controller.firmware.proof.prover import Prover
 from bmc.controller.firmware.proof.stimuli import Stimuli
+from bmc.controller.firmware.properties import states
 from bmc.controller.firmware.question import ASSERTION, ERROR, OVERFLOW, Question
 from bmc.controller.search.deep import DEEPEST, WORK, Best, deep_search
 from bmc.controller.semantics.balls import Imprecise
 from bmc.controller.semantics.goals import Faults, run_for
 from bmc.controller.semantics.run import Run
 from bmc.engines.budget import Budget, OutOfTime
-from bmc.result import Result
+from bmc.result import Result, Verdict
 from encoders.controller.domains.intervals import Interval, hull, is_bounded
 
 if TYPE_CHECKING:
@@ -39,6 +42,7 @@ class Safety:
         self._best = Best(question.datapath, question.goal)
         self._provers = {False: Prover(question.claim())}
         self._longest = options.bound or DEEPEST
+        self._has_searched = False
         self._clear = 0
         """The samples within which no run violates the property."""
 
@@ -76,6 +80,7 @@ class Safety:
             yield math.inf, partial(self._search, WORK / 30, _GLANCE)
         yield 1 / 15, partial(self._prove, False, False)
         if may_search:
+            yield math.inf, self._by_states
             yield math.inf, partial(self._search, WORK, DEEPEST)
         yield 1 / 30, partial(self._unroll, 3)
         if may_search:
@@ -88,6 +93,15 @@ class Safety:
             yield 1 / 2, partial(self._search, 10 * WORK, 8 * DEEPEST)
         if self._prover(False).was_cut_short:
             yield math.inf, partial(self._prove, False, False)
+
+    def _by_states(self, budget: Budget) -> Result | None:
+        found = states.explore(self._question, budget)
+        if isinstance(found, int):
+            result = results.holds(self._question, (0, 0), {"method": states.METHOD})
+            return replace(result, notes=[f"All {found:,} states that can be reached were visited."])
+        if found is not None and len(found) <= (self._options.bound or len(found)):
+            self._best.offer([found], budget)
+        return None
 
     def _by_polytope(self, budget: Budget) -> Result | None:
         """For a loop in which clamps act, or a plant."""
@@ -127,6 +141,7 @@ class Safety:
         return results.proved(self._question, self._provers[wraps].best, wraps)
 
     def _search(self, work: float, longest: int, budget: Budget) -> None:
+        self._has_searched = longest >= DEEPEST
         longest = min(longest, self._options.bound or longest)
         if not deep_search(self._best, budget, work, longest):
             hints = [hint for prover in self._provers.values() for hint in prover.hints]
@@ -153,9 +168,16 @@ class Safety:
         return None
 
     def _undecided(self) -> Result:
-        return results.undecided(
-            self._question, self._provers[False].best, self._best.run, self._clear, self._options
-        )
+        question, check = self._question, self._provers[False].best
+        result = results.undecided(question, check, self._best.run, self._clear, self._options)
+        if question.name != OVERFLOW or result.verdict is not Verdict.UNKNOWN or not self._has_searched:
+            return result
+        return replace(result, notes=[*self._drifts, *result.notes])
+
+    @cached_property
+    def _drifts(self) -> list[str]:
+        doubts = [name for name in self._provers[False].best.faults if name in self._question.hazards]
+        return drifts(self._question, doubts)
 
     @cached_property
     def _proved_error(self) -> tuple[Fraction, bool] | None:

@@ -1,0 +1,107 @@
+"""What is read, as the target's compiler reads it, and what is refused by name and line."""
+
+import pytest
+
+from bmc.controller.firmware import check, gather, read
+from bmc.controller.firmware.compiler import clang
+from bmc.controller.firmware.options import FirmwareOptions
+from bmc.controller.semantics.run import Run
+from bmc.errors import InputError
+from bmc.result import Verdict
+from bmc.source import Inputs, Source
+from tests.controller.firmware.compiled import compiled, model_of, result_of
+
+REFUSED = {
+    "register": (
+        "int register_(int x) { return x + *(volatile int *)0x40001000; }",
+        "register at 0x40001000",
+    ),
+    "recursion": ("int recursion(int x) { return x ? recursion(x - 1) : 0; }", "recursion calls itself"),
+    "heap": ("void *malloc(size_t); int heap(int x) { return *(int *)malloc(4); }", "the heap"),
+    "undefined": ("int adc(void); int undefined(void) { return adc(); }", "function adc is not defined"),
+    "assembly": ('int assembly(int x) { __asm__("wfi"); return x; }', "inline assembly"),
+    "sine": ("float sine(float x) { return sinf(x); }", "sin is supported only of constants"),
+    "shared": ("volatile int level; int shared(void) { return level; }", "level is volatile"),
+    "unset": ("struct s { int k; }; int unset(struct s *p) { return p->k; }", "p.k is read but never set"),
+    "state": (
+        "int d[1100]; int state(int x) { memmove(d + 1, d, 4396); return d[0] = x; }",
+        "state has more than the limit of 1,024",
+    ),
+    "memory": ("char m[1 << 21]; int memory(void) { return m[0]; }", "over the limit of 1,048,576"),
+}
+
+
+def outputs(model, inputs):
+    run = Run(model.datapath, inputs)
+    return [column.values for column in run.columns(model.datapath.outputs).values()]
+
+
+def test_what_cannot_be_modelled_is_refused_by_name_and_line():
+    inputs, _ = compiled("\n".join(text for text, _ in REFUSED.values()))
+    for line, (name, (_, words)) in enumerate(REFUSED.items(), 6):
+        with pytest.raises(InputError, match=words) as caught:
+            read.read(inputs, FirmwareOptions(function=name.replace("register", "register_")))
+        assert str(caught.value).startswith(f"program.c:{line}:")
+
+
+def test_a_compile_error_has_the_line_and_column_as_written():
+    with pytest.raises(InputError, match=r"program.c:7:31: .*undeclared identifier 'y'"):
+        compiled("#define GAIN (1 + 2 + 3 + 4)\nint step(int x){return GAIN * y;}")
+
+
+def test_without_the_compiler_the_message_says_how_to_install_it(monkeypatch):
+    monkeypatch.setattr(clang, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"pip install 'bounded-model-checker\[c\]'"):
+        compiled("int step(int x) { return x; }")
+
+
+@pytest.mark.parametrize(("target", "verdict"), [("arm", Verdict.HOLDS), ("avr", Verdict.VIOLATED)])
+def test_int_has_the_targets_width(target, verdict):
+    assert result_of("int32_t step(uint8_t x) { return x * 200; }", target=target).verdict is verdict
+
+
+def test_a_struct_is_one_variable_across_files_and_takes_settings():
+    header = "typedef enum { UP, DOWN } way; typedef struct { int k, *sum, most; way w; } pi;\n"
+    files = {
+        "step.c": "static inline int pi_step(pi *p, int e) { *p->sum += p->w == DOWN ? -e : e;"
+        " return p->k * *p->sum + p->most; }",
+        "init.c": "void pi_init(pi *s, int k, int *sum, way w) { s->k = k; s->sum = sum; s->w = w; }",
+    }
+    settings = {"k": "0x10", "sum": "{5}", "w": "DOWN", "most": 1}
+    options = FirmwareOptions(function="pi_step", init=["pi_init"], settings=settings)
+    sources = tuple(Source.of(name, header + text) for name, text in files.items())
+    model = read.read(gather.gather(Inputs(sources), options), options)
+    assert outputs(model, [[1], [2]]) == [[65, 33]]
+
+
+def test_a_sketch_has_the_stand_ins_and_its_variables_as_inputs():
+    text = """#include <cmsis_compiler.h>
+        volatile int reading; int duty;
+        void loop() { duty = __SSAT(constrain(map(reading, 0, 10, 0, 100), -500, 90), 8);
+            Serial.print(duty); }"""
+    model, _ = model_of(text, "a.ino", function="loop", inputs=["reading"], outputs=["duty"], target="avr")
+    assert outputs(model, [[3], [10], [-20]]) == [[30, 90, -128]]
+
+
+def test_a_class_is_constructed_with_its_arguments():
+    text = (
+        "class Gain { float k; public: Gain(float k) : k(tanf(k)) {} float of(float x) { return k * x; } };"
+    )
+    model, _ = model_of(text, "a.cpp", function="Gain::of", settings={"k": "pi/4"})
+    assert outputs(model, [[3]]) == [[3]]
+
+
+def test_a_guard_against_infinity_is_understood():
+    text = """int16_t step(float a, float b) { float r = a / b; // bmc: intended
+        if (!isfinite(r)) return -1; return fabsf(r) < 100 ? r : 0; }"""
+    assert outputs(model_of(text)[0], [[1, 0], [0, 0], [6, 2]]) == [[-1, -1, 3]]
+
+
+def test_the_report_names_what_a_setter_could_change_and_the_transfer_function():
+    text = """static int gain = 3, y; void set_gain(int k) { gain = k; }
+        int step(int8_t x) { return y = gain * x - (3 * y >> 1); }"""
+    plan = check.plan(*model_of(text))
+    facts = "\n".join(plan.facts)
+    assert "though set_gain could write there (see --input): gain = 3" in facts
+    assert "return / x = 3 / (1 + 1.5 z^-1)" in facts
+    assert [task.property for task in plan.tasks] == ["overflow", "stability"]
