@@ -58,10 +58,14 @@ def read(inputs: Inputs, options: ControllerOptions) -> Controller:
 def _controller(workspace: Workspace, options: ControllerOptions) -> Controller:
     if not workspace.first_release:
         workspace = stated.with_aliases(workspace, options.limit is not None)
-        stated.refuse_dropped(workspace)
+        stated.refuse_dropped(workspace, options.realization)
     workspace, names = choose(workspace, options.system, options.closed_loop and "K" in workspace)
     others = {name for name in workspace.variables if name.isidentifier()} - {*names, *SETTINGS, *COUNTS}
     facts = [f"checking {' '.join(names)}"] if others - {*stated.ALIASES} else []
+    if not workspace.first_release:
+        workspace = stated.without_own_variables(
+            workspace, frequency.is_wanted(workspace, options.properties), facts
+        )
     design = limits.with_limits(workspace, names, _design(workspace, names, options, facts), facts)
     tsr = workspace.optional("tsr", not_negative)
     limit = workspace.optional("error_limit", not_negative)
@@ -169,7 +173,7 @@ def _design(workspace: Workspace, names: Names, options: ControllerOptions, fact
         gain,
         plant,
     )
-    design = numbers.with_number_formats(workspace, design, facts)
+    design = numbers.with_number_formats(workspace, design)
     if "preset" in workspace:
         return _with_preset(workspace, design, facts)
     if "post_shift" in workspace:
@@ -252,7 +256,11 @@ def _refuse_idle_gain(workspace: Workspace) -> None:
     used = workspace.ancestry("sos")
     returned = [parts[-1] for parts in workspace.usage.designs if getattr(parts[0], "gain", None) is not None]
     for name, gain in workspace.variables.items():
-        if name not in ("g", "G") and not any(gain.value is value for value in returned):
+        if (
+            name not in ("g", "G")
+            and ("sos", name) not in workspace.usage.design_names
+            and not any(gain.value is value for value in returned)
+        ):
             continue
         if isinstance(gain.value, values.Unknown) and gain.value.deferred:
             raise values.Needed(gain.value.at)

@@ -1,14 +1,36 @@
 """The variables of a script that may hold a discrete system, alone or together."""
 
+import itertools
 import math
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from bmc.controller.language.matlab.systems import is_continuous
-from bmc.controller.language.matlab.values import Cell, Matrix, Struct, Unknown, Value, is_discrete, modulus
-from bmc.controller.language.matlab.workspace import NO_POLES, Names, Origin, Workspace, ancestry
+from bmc.controller.language.matlab.values import (
+    Cell,
+    Matrix,
+    Number,
+    Struct,
+    Unknown,
+    Value,
+    is_discrete,
+    modulus,
+)
+from bmc.controller.language.matlab.workspace import (
+    ANALOG,
+    NO_POLES,
+    SAMPLED,
+    Names,
+    Origin,
+    Passing,
+    Variable,
+    Workspace,
+    ancestry,
+)
 from bmc.controller.language.systems import are_sections
+from encoders.controller.design import MAX_TAPS
 
 PLANTS = ("plant", "plant_min", "plant_max")
 WORD_SCALE = 64
@@ -17,7 +39,7 @@ WORD_SCALE = 64
 _PARTNERS = (
     *(("numerator", "denominator"), ("num", "den")),
     *(("Numerator", "Denominator"), ("Num", "Den"), ("NUM", "DEN")),
-    *(("^b", "a"), ("^B", "A"), ("(?<=_)b$", "a"), ("^n", "d"), ("^N", "D")),
+    *(("^bb", "aa"), ("^b", "a"), ("^B", "A"), ("(?<=_)b$", "a"), ("^n", "d"), ("^N", "D")),
 )
 _INPUT_MATRICES = (
     *(("A", "B"), ("^a", "b"), ("^F$", "G"), ("^G$", "H")),
@@ -49,11 +71,61 @@ def is_prototype(workspace: Workspace, names: Names) -> bool:
     return analog or key_of(workspace, names) in ancestry(workspace.usage.continuous)
 
 
+def is_unsampled(workspace: Workspace, names: Names) -> bool:
+    """Whether the poles come from a continuous-time system, with no sign of a sample time on the way."""
+    if len(names) == 1 and not isinstance(_value(workspace, names[0]), Matrix):
+        return False
+    sources, periods = ancestry([key_of(workspace, names)]), _periods(workspace)
+    return ANALOG in sources and not sources & {SAMPLED, *periods} and names not in workspace.usage.filtered
+
+
+def with_passing(workspace: Workspace) -> tuple[Workspace, dict[Names, bool]]:
+    """With variables such as `b@12`, for what `b` held in line 12; and whether each system is used."""
+    variables, found = dict(workspace.variables), dict[Names, bool]()
+    for passing in workspace.usage.passing:
+        names = tuple(passing.parts)
+        if not _holds(workspace.variables, passing, ""):
+            line = workspace.source.error("", passing.at).line
+            places = (f"@{line}" + f".{k}" * (k > 1) for k in itertools.count(1))
+            place = next(x for x in places if _holds(variables, passing, x, if_set=True))
+            names = tuple(name + place for name in names)
+            variables.update(zip(names, passing.parts.values(), strict=True))
+        if len(names) == 1 and not is_discrete(variables[names[0]].value):
+            names = (*names, NO_POLES)
+        found[names] = found.get(names, False) or passing.is_used
+    return replace(workspace, variables=variables), found
+
+
+def _holds(variables: Mapping[str, Variable], passing: Passing, place: str, if_set: bool = False) -> bool:
+    return all(
+        variables[name + place].value is part.value if name + place in variables else if_set
+        for name, part in passing.parts.items()
+    )
+
+
+def linear_phase(workspace: Workspace) -> list[Names]:
+    """Symmetric vectors, as the window method makes them, but not those that another is made from."""
+    found = [
+        (name, NO_POLES)
+        for name, variable in workspace.variables.items()
+        if isinstance(taps := variable.value, Matrix) and min(taps.shape) == 1 and _is_symmetric(taps.data)
+    ]
+    sources = ancestry(x for name, _ in found for x in workspace.variables[name].origin.sources)
+    return [names for names in found if key_of(workspace, names) not in sources]
+
+
+def _is_symmetric(taps: tuple[Number, ...]) -> bool:
+    if not 4 < len(taps) <= MAX_TAPS or any(isinstance(x, complex) for x in taps):
+        return False
+    size = max(map(modulus, taps))
+    return 0 < size < 1 and all(modulus(x - y) < size / 10**9 for x, y in zip(taps, taps[::-1], strict=True))
+
+
 def objects(workspace: Workspace) -> list[Names]:
     return [
         (name,)
         for name, variable in workspace.variables.items()
-        if is_discrete(variable.value) and name not in PLANTS and not _is_operator(variable.value)
+        if is_discrete(variable.value) and name not in PLANTS and not is_operator(variable.value)
     ]
 
 
@@ -89,7 +161,11 @@ def designed(workspace: Workspace) -> list[Names]:
         widths = [part.width for part in pair if isinstance(part, Matrix) and part.height == 1]
         unknown = [part for part in pair if isinstance(part, Unknown)]
         is_filter = len(widths) == 2 and max(widths) > 1 and any(getattr(pair[1], "data", ())[:1])
-        if is_filter or any(part.system or part.deferred for part in unknown):
+        if getattr(pair[0], "peak", None) and getattr(pair[1], "data", None) != (1,):
+            # `a` may be left over from another filter.
+            is_filter = is_filter and _is_pair(workspace, ("b", "a"))
+            found += [("b", NO_POLES)] * (("b", "a") not in usage.filtered) + [("b", "a")] * is_filter
+        elif is_filter or any(part.system or part.deferred for part in unknown):
             found = [*(names for names in found if names != ("b", NO_POLES)), ("b", "a")]
     taps = [name for name, variable in variables.items() if getattr(variable.value, "peak", None)]
     return found + [(name, NO_POLES) for name in taps if not any(names[0] == name for names in found)]
@@ -133,7 +209,7 @@ def sections_named(workspace: Workspace, name: str) -> Names:
 def state_spaces(workspace: Workspace) -> list[Names]:
     """Such as `Ad Bd C D`, and whatever was computed from `A` and a sample time."""
     found: list[Names] = []
-    periods = {workspace.variables[name].origin for name in _PERIODS if name in workspace}
+    periods = _periods(workspace)
     for name, variable in workspace.variables.items():
         if not isinstance(a := variable.value, Matrix) or a.height != a.width or not a.data or name == "A":
             continue
@@ -162,8 +238,13 @@ def state_spaces(workspace: Workspace) -> list[Names]:
 
 def _output_matrix(workspace: Workspace, states: str, letter: str) -> str | None:
     """The C or D that goes with this A. Tustin's method changes them too, and one book calls them H and J."""
-    own = [states.replace("A", letter, 1), "HJ"[letter == "D"] * states.lower().startswith("phi"), letter]
-    return next((name for name in own if name != states and name in workspace), None)
+    own, size = states.replace("A", letter, 1), _height(workspace, states)
+    for name in (own, own.removesuffix("d"), "HJ"[letter == "D"] * states.lower().startswith("phi"), letter):
+        if name == states or name not in workspace:
+            continue
+        if letter == "D" or size in getattr(_value(workspace, name), "shape", (size,)):
+            return name
+    return None
 
 
 def word_scale(workspace: Workspace, names: Names) -> int | None:
@@ -179,6 +260,10 @@ def word_scale(workspace: Workspace, names: Names) -> int | None:
     return 2 ** round(math.log2(largest / taps.peak)) if is_scaled else None
 
 
+def _periods(workspace: Workspace) -> set[Origin]:
+    return {workspace.variables[name].origin for name in _PERIODS if name in workspace}
+
+
 def _value(workspace: Workspace, name: str) -> Value:
     return workspace.variables[name].value
 
@@ -191,8 +276,8 @@ def _is_fir(results: tuple[Value, ...]) -> bool:
     return len(results) == 1 and getattr(results[0], "gain", None) is None
 
 
-def _is_operator(system: object) -> bool:
-    """`z = tf('z', Ts)`."""
+def is_operator(system: object) -> bool:
+    """`z = tf('z', Ts)` or `s = tf('s')`."""
     return (getattr(system, "num", None), getattr(system, "den", None)) == ((1, 0), (1,))
 
 
@@ -220,6 +305,8 @@ def _is_pair(workspace: Workspace, names: Names) -> bool:
     vectors = [part for part in parts if isinstance(part, Matrix) and min(part.shape) == 1]
     if len(vectors) != len(parts) or (len(vectors) == 2 and not vectors[1].data[0]):
         return False
+    if len(vectors) == 2 and vectors[0].peak and feeds(workspace, names, names[:1]):
+        return False  # The gains of the bands, as in `b = firpm(n, f, a)`.
     return max(len(part.data) for part in vectors) > 1
 
 

@@ -14,7 +14,7 @@ from bmc.controller.language import candidates
 from bmc.controller.language.candidates import PLANTS, WORD_SCALE, feeds, is_prototype
 from bmc.controller.language.matlab.script import with_expressions
 from bmc.controller.language.matlab.systems import is_continuous
-from bmc.controller.language.matlab.values import Needed, System, Unknown, first_unknown
+from bmc.controller.language.matlab.values import Matrix, Needed, System, Unknown, first_unknown
 from bmc.controller.language.matlab.workspace import (
     CLOSED_LOOP,
     NO_POLES,
@@ -43,6 +43,14 @@ def chosen_by_option(workspace: Workspace, wanted: str) -> tuple[Workspace, Name
     if len(names) not in (1, 2, 4):
         raise InputError("--system takes one name, or two as in b,a, or four as in Ad,Bd,Cd,Dd")
     texts = [name for name in names if not name.isidentifier() and (name != NO_POLES or len(names) == 4)]
+    if earlier := [name for name in texts if re.fullmatch(r"\w+@[0-9.]+", name)]:
+        workspace, _ = candidates.with_passing(workspace)
+        if not all(name in workspace for name in earlier):
+            parts = (part.value for passing in workspace.usage.passing for part in passing.parts.values())
+            if deferred := first_unknown(parts):
+                raise Needed(deferred.at)
+            raise InputError(f"--system {wanted}: the script has no such system in that line")
+        texts = [name for name in texts if name not in earlier]
     return with_expressions(workspace, texts, "--system"), tuple(names)
 
 
@@ -52,6 +60,15 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
         return chosen_by_option(workspace, wanted)
     controller = workspace.variables.get("controller")
     if controller and (not state_feedback or "plant" in workspace) and not _is_discretized(workspace):
+        if (
+            isinstance(controller.value, Matrix)
+            and len(controller.value.data) == 1
+            and not workspace.first_release
+        ):
+            # The number may only choose among the script's controllers.
+            rivals = [x for x in candidates.objects(workspace) if not feeds(workspace, ("controller",), x)]
+            if rivals := [names for names in rivals if not _is_plant(workspace, names)]:
+                raise _unclear(workspace, [("controller",), *rivals])
         return workspace, ("controller",)
     inner = [] if workspace.first_release else candidates.nested(workspace)
     workspace = with_expressions(workspace, [*inner, "0"], "--system")  # 0 is a D that the script leaves out.
@@ -82,14 +99,23 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
     if named:
         others = [names for names in others if _is_rival(workspace, named[0], names, state_feedback)]
     returned = [names for names in (*named, *others) if names[0] in workspace.usage.returned]
-    if not (found := _distinct(workspace, returned or [*named, *others])):
+    found = _distinct(workspace, returned or [*named, *others])
+    with_earlier, passing = candidates.with_passing(workspace)
+    if not found:
+        if readings := _distinct(with_earlier, sorted(passing, key=lambda names: not passing[names])):
+            raise _unclear(
+                with_earlier, [x for names in readings for x in _readings(with_earlier, names, [])]
+            )
         raise _nothing_to_check(workspace, groups)
     readings = [reading for names in found for reading in _readings(workspace, names, found)]
     is_guess = found[0] not in (*named, *objects, *sure) and not candidates.says_discrete(workspace, found[0])
     if controller and is_continuous(controller.value):
         is_guess = not feeds(workspace, ("controller",), found[0])
-    if readings != found[:1] or is_guess:
-        raise _unclear(workspace, readings)
+    if not (returned or state_feedback):
+        used = [names for names, is_used in passing.items() if is_used]
+        readings += _passing_rivals(with_earlier, found, used, [*named, *objects, *sure, *likely])
+    if readings != found[:1] or is_guess or candidates.is_unsampled(workspace, found[0]):
+        raise _unclear(with_earlier, readings)
     return workspace, found[0]
 
 
@@ -150,7 +176,7 @@ def _is_rival(workspace: Workspace, group: Names, names: Names, state_feedback: 
     if isinstance(value := workspace.variables[names[0]].value, Unknown):
         return not value.deferred and names not in workspace.usage.filtered
     ours, theirs = workspace.ancestry(*group), workspace.ancestry(*names)
-    if feeds(workspace, names, group) and CLOSED_LOOP not in ours - theirs:
+    if feeds(workspace, names, group) and CLOSED_LOOP not in ours - theirs and names != group[::-1]:
         return False  # A step on the way to it.
     if (
         CLOSED_LOOP in theirs
@@ -158,8 +184,34 @@ def _is_rival(workspace: Workspace, group: Names, names: Names, state_feedback: 
         and all(feeds(workspace, x, names) for x in (group, ("plant",)))
     ):
         return False  # The loop that is checked anyway.
-    first, second = (_response(_meaning(workspace, x)) for x in (group, names))
-    return first is None or second is None or abs(first - second) > 1e-7 * abs(first)
+    return not _respond_alike(workspace, group, names)
+
+
+def _passing_rivals(
+    workspace: Workspace, found: list[Names], used: list[Names], seen: list[Names]
+) -> list[Names]:
+    """Other systems that the script runs or keeps, such as the first of two filters both called `b a`."""
+    if not (used := [names for names in used if names not in seen]):
+        return []
+    cause = first_unknown(workspace.variables[name].value for name in found[0] if name in workspace)
+    if cause and cause.deferred and len(found) == 1:
+        raise Needed(cause.at)
+    sources = workspace.ancestry(*(name for names in found for name in names))
+    wholes = [*found, *[("plant",)] * ("plant" in workspace)]
+    own = {workspace.variables[name].origin for whole in wholes for name in whole if name in workspace}
+    rivals = [
+        names
+        for names in used
+        if not all(workspace.variables[name].origin in sources for name in names if name != NO_POLES)
+        and not (len(names) == 1 and own & workspace.ancestry(*names))
+        and not any(_respond_alike(workspace, whole, names) for whole in wholes)
+    ]
+    return _distinct(workspace, [*found, *rivals])[len(found) :]
+
+
+def _respond_alike(workspace: Workspace, names: Names, others: Names) -> bool:
+    first, second = (_response(_meaning(workspace, x)) for x in (names, others))
+    return first is not None and second is not None and abs(first - second) <= 1e-7 * abs(first)
 
 
 def _distinct(workspace: Workspace, found: Iterable[Names]) -> list[Names]:
@@ -204,7 +256,7 @@ def _is_rounded(copy: Sequence[Fraction], original: Sequence[Fraction]) -> bool:
 def _readings(workspace: Workspace, names: Names, found: Sequence[Names]) -> list[Names]:
     """Words need their scale. `tf` counts powers of z, and `num den` powers of z^-1, which matters if their
     lengths differ."""
-    if scale := candidates.word_scale(workspace, names):
+    if "@" not in names[0] and (scale := candidates.word_scale(workspace, names)):
         return [(f"{names[0]}/{scale}", *names[1:])]
     if len(names) == 2 and names[1] in workspace:
         variables = [workspace.variables[name] for name in names]
@@ -213,6 +265,7 @@ def _readings(workspace: Workspace, names: Names, found: Sequence[Names]) -> lis
         if (
             is_in_z
             and len(lengths) > 1
+            and "@" not in names[0]
             and not any(len(x) == 1 and feeds(workspace, names, x) for x in found)
         ):
             return [names, (f"tf({names[0]},{names[1]},-1)",)]
@@ -228,6 +281,8 @@ def _unclear(workspace: Workspace, readings: Sequence[Names]) -> Exception:
             return " (in powers of z, as the script uses them)"
         if unknown := cause(names):
             return "" if unknown.deferred else f" (not computed: {unknown.reason})"
+        if "@" in names[0]:
+            return f" (as in line {names[0].partition('@')[2].partition('.')[0]})"
         return " (words, if that is their scale)" * ("/" in names[0])
 
     causes = [unknown for names in readings if (unknown := cause(names)) and not unknown.deferred]
@@ -253,7 +308,11 @@ def _nothing_to_check(workspace: Workspace, groups: list[Names]) -> Exception:
     continuous = [
         names for names in (*groups, *candidates.designed(workspace)) if is_prototype(workspace, names)
     ]
-    continuous += [names for names in objects if is_continuous(variables[names[0]].value)]
+    continuous += [
+        names
+        for names in objects
+        if is_continuous(value := variables[names[0]].value) and not candidates.is_operator(value)
+    ]
     if continuous:
         names = continuous[-1]
         is_sure = any(is_continuous(variables[name].value) for name in names if name in variables)
@@ -271,6 +330,8 @@ def _nothing_to_check(workspace: Workspace, groups: list[Names]) -> Exception:
     for results in workspace.usage.designs:
         if len(results) == 3 and all(id(part) in holders and not is_continuous(part) for part in results):
             return _unclear(workspace, [(f"zp2sos({','.join(holders[id(part)] for part in results)})",)])
+    if taps := candidates.linear_phase(workspace):
+        return _unclear(workspace, taps)
     for variable in variables.values():
         cause = variable.value
         if isinstance(cause, Unknown) and not cause.deferred and "passed over" not in cause.reason:

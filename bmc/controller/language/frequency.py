@@ -21,13 +21,7 @@ def is_wanted(workspace: Workspace, properties: Sequence[str]) -> bool:
 
 
 def frequency_spec(workspace: Workspace, sample_time: Fraction | None) -> FrequencySpec:
-    stated = workspace.optional("fs", _rate) or workspace.optional("Fs", _rate)
-    rate = stated if sample_time is None else float(1 / sample_time)
-    if rate and stated and not math.isclose(rate, stated, rel_tol=1e-6):
-        name = "fs" if "fs" in workspace else "Fs"
-        raise workspace.error(
-            name, f"{name} is {stated:g} Hz, but the sample time gives {rate:g} Hz; clear one"
-        )
+    rate = _sample_rate(workspace, sample_time)
 
     def bands(value: Value) -> tuple[Band, ...]:
         return tuple(_band(low, high, rate) for low, high in _rows(value, 2, "[f1 f2] in Hz"))
@@ -42,10 +36,8 @@ def frequency_spec(workspace: Workspace, sample_time: Fraction | None) -> Freque
                 )
         return tuple((_band(low, high, rate), least, most) for low, high, least, most in rows)
 
-    # A script may also give the name to the band that it designs a filter for, in other units.
-    is_setting = "band" not in workspace.usage.read
     return FrequencySpec(
-        (workspace.optional("band", bands) if is_setting else None) or FrequencySpec.bands,
+        workspace.optional("band", bands) or FrequencySpec.bands,
         workspace.optional("magnitude_limit", _below(_MOST_DECIBELS, "dB")),
         workspace.optional("phase_limit", _below(90, "degrees")),
         workspace.optional("magnitude_mask", mask) or (),
@@ -53,6 +45,26 @@ def frequency_spec(workspace: Workspace, sample_time: Fraction | None) -> Freque
         workspace.optional("phase_margin_limit", _below(180, "degrees")),
         rate,
     )
+
+
+def _sample_rate(workspace: Workspace, sample_time: Fraction | None) -> float | None:
+    """Filter designs also call the edge of the stop band `fs`. One from `--set` goes before the other."""
+    names = [name for name in ("fs", "Fs") if name in workspace]
+    names = [name for name in names if workspace.variables[name].overridden] or names
+    rates = [workspace.get(name, _rate) for name in names]
+    if sample_time is None:
+        if len(set(rates)) > 1:
+            options = " or ".join(f"--set Ts=1/{rate:.12g}" for rate in rates)
+            raise workspace.error(
+                "fs", f"fs and Fs differ, and either could be the sample rate: give {options}"
+            )
+        return rates[0] if rates else None
+    rate = float(1 / sample_time)
+    if rates and not any(math.isclose(rate, stated, rel_tol=1e-6) for stated in rates):
+        raise workspace.error(
+            names[0], f"{names[0]} is {rates[0]:g} Hz, but the sample time gives {rate:g} Hz; clear one"
+        )
+    return rate
 
 
 def _rate(value: Value) -> float:

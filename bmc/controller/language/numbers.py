@@ -1,9 +1,8 @@
 """The settings that go beyond one fixed-point format: floats, a format for each signal, and converters."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import TypeVar
 
 from bmc.controller.language.matlab.values import (
     ScriptError,
@@ -18,28 +17,17 @@ from bmc.controller.language.settings import FLOATS, one_of
 from encoders.controller.design import Converter, Design
 from encoders.controller.formats import MAX_WORD_BITS, Format
 
-T = TypeVar("T")
-
 MAX_BINARY_POINT = 200
 _MOST_FEEDBACK_TAPS = 8
 _MOST_DECIMATION = 4096
 
 
-def with_number_formats(workspace: Workspace, design: Design, facts: list[str]) -> Design:
+def with_number_formats(workspace: Workspace, design: Design) -> Design:
     if workspace.first_release:
         return design
-
-    def stated(name: str, convert: Callable[[Value], T]) -> T | None:
-        if name in workspace.usage.read and name in workspace and not workspace.variables[name].overridden:
-            facts.append(
-                f"{name} is the script's own variable, as it computes with it; --set makes it a setting"
-            )
-            return None
-        return workspace.optional(name, convert)
-
     arithmetic = design.arithmetic
     floating = FLOATS[workspace.optional("number_type", one_of(FLOATS)) or "fixed"]
-    fused, bits = stated("fused", _truth) or False, stated("coefficient_bits", _width)
+    fused, bits = workspace.optional("fused", _truth) or False, workspace.optional("coefficient_bits", _width)
     if fused and floating is None:
         raise workspace.error("fused", "fused is for floats; in fixed point, use accumulator = 'wide'")
     for name in ("coefficient_int_bits", "coefficient_frac_bits") if bits else ():
@@ -59,17 +47,17 @@ def with_number_formats(workspace: Workspace, design: Design, facts: list[str]) 
         fused=fused,
         formats=tuple(_formats(workspace).items()),
         coefficient_bits=bits,
-        error_feedback=stated("error_feedback", _feedback) or (),
+        error_feedback=workspace.optional("error_feedback", _feedback) or (),
     )
-    adc_bits, adc_range = stated("adc_bits", _width), stated("adc_range", _full_scale)
+    adc_bits, adc_range = workspace.optional("adc_bits", _width), workspace.optional("adc_range", _full_scale)
     if adc_range and not adc_bits:
         raise workspace.error("adc_range", "adc_range needs adc_bits")
     return replace(
         design,
         arithmetic=arithmetic,
         adc=Converter(adc_bits, adc_range) if adc_bits else None,
-        decimation=stated("decimation", _factor) or 1,
-        section_scales=stated("section_scales", _scales) or (),
+        decimation=workspace.optional("decimation", _factor) or 1,
+        section_scales=workspace.optional("section_scales", _scales) or (),
     )
 
 

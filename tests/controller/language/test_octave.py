@@ -95,6 +95,9 @@ v(fliplr(v > 0)) | v(reshape(v > 0, 3, 1)) | v(logical([1 1 0])) | v(true(1, 3))
 v(repmat(a > 0, 1, 3)) | v(+(v ~= 0)) | conv(1:5, v, 'same') | conv(c, [1 1], 'same') | conv(1:5, v, 'valid')
 size({1, 2; 3, 4; 5, 6}) | {1, 2; 3, 4}{2, 1} | {1, 2; 3, 4}{2} | [{1, 2; 3, 4}{:}] | size(M, 3)
 mod(-a, 0.7) | sort([1 NaN 0])(1:2) | bartlett(5) | tukeywin(7, 0.4) | firls(10, [0 .3 .4 1], [1 1 0 0])(:)
+atand(v) | acosd(0.3) | asind(-0.5) | atan2d(b, a) | pow2db(20) | besseli(0, v) | polyvalm(v, M) | fft(v)
+fft(c, 4) | ifft([1 2+1i 2-1i]) | ifft(v, 5) | fftshift(1:5) | ifftshift(1:5) | fftshift((1:4)')
+double(0x7F) | ischar(v) | isnumeric(v) | isscalar(a) | isvector(M) | ss2zp(S.a, S.b, S.c, 0)
 nnz(M) | isnan([1 NaN]) | isreal(1i) | impz(v, [2 1], 6)(:)
 """
 CASES = [case.replace("@", "\n") for line in EXPRESSIONS.strip().splitlines() for case in line.split(" | ")]
@@ -112,6 +115,11 @@ EDITS = [
     "x = []; x(:, 2) = c",
     "x = []; x(2, :) = v",
     "[~, x] = max(v)",
+    *(
+        f"[z, p, k] = {design}; [n, d] = zp2tf(z, p, real(k)); x = polyval(n, v) ./ polyval(d, v)"
+        for design in ("buttap(5)", "cheb1ap(4, 1)", "cheb1ap(3, 1)", "cheb2ap(5, 30)", "cheb2ap(4, 30)")
+    ),
+    "global g; g = 2; x = sqrt(g)",
     "m = v > 0; m(2) = []; x = v(m)",
     "for k = 1:3, m(k) = v(k) ~= 0; end; x = v(m)",
     "u = cell(2, 2); u{2, 1} = v; u{3, 2} = 7; x = [u{2, 1}, size(u), u{end, end}]",

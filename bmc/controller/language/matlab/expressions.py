@@ -44,7 +44,7 @@ from bmc.controller.language.matlab.values import (
     scalar,
     truth,
 )
-from bmc.controller.language.matlab.workspace import Origin, Usage, Variable
+from bmc.controller.language.matlab.workspace import Origin, Passing, Usage, Variable
 from bmc.errors import InputError, suggest
 
 MAX_DEPTH = 128
@@ -55,6 +55,8 @@ _LONGEST_EAGER_RANGE = 200
 
 
 class Evaluator:
+    in_function = False
+
     def __init__(
         self, source: Folder, is_needed: Callable[[int], bool] = lambda at: True, first_release: bool = False
     ) -> None:
@@ -154,10 +156,17 @@ class Evaluator:
     def call(self, name: str, nodes: Sequence[Expression], count: int, at: int) -> Sequence[Value]:
         deferred = name in library.DEFERRED and not (count and self.is_needed(at))
         function = None if deferred or name in library.PASSED_OVER else library.find(name, self.first_release)
+        if name in library.PRINTS:  # To print a variable tells nothing about it.
+            nodes = [node for node in nodes if not (isinstance(node, Name) and node.name in self.variables)]
         arguments = self.arguments(nodes) if function else self.observed(nodes)
         values = [argument.value for argument in arguments]
         roles.note_arguments(self.usage, name, arguments, self.first_release)
+        if not self.first_release:
+            # A response that is computed is a step of the design.
+            roles.note_filter(self.usage, name, arguments, at, not function, self.in_function)
         is_known = bool(function) or deferred or name in library.PASSED_OVER
+        if not is_known and not self.in_function:
+            self.usage.undefined.setdefault(name, at)
         unknown = first_unknown(values) if function else Unknown(self._why_unknown(name, nodes), at, deferred)
         if function and not unknown:
             try:
@@ -184,6 +193,10 @@ class Evaluator:
         self.reads += roles.marks_of_call(name, values, results)
         if any(map(is_continuous, results)):
             self.usage.continuous.update(origin for argument in arguments for origin in argument.origins)
+        if name in roles.MAKES_SYSTEMS and (not count or self.names_read is self.usage.shown):
+            origin = Origin(tuple(origin for argument in arguments for origin in argument.origins))
+            if isinstance(results[0], System) and not isinstance(values[0], str):
+                roles.note_passing(self.usage, Passing(at, {"ans": Variable(results[0], at, origin)}, True))
         if name in roles.DESIGNS and not (self.first_release and name == "c2dm"):
             self.usage.designs.append(tuple(results[:1] if name in roles.FIR_DESIGNS else results))
         return results
@@ -219,7 +232,10 @@ class Evaluator:
                     return (unknown,) * max(1, count)
                 return [self.charged(part) for part in self._parts(subject, indices, node.braces)]
             case Field():
-                return (_field(self.value(node.subject), node),)
+                subject = self.value(node.subject)
+                if isinstance(subject, System):
+                    self.reads += roles.marks_of_call(".", (subject,), ())
+                return (_field(subject, node),)
             case Unary():
                 return (self.charged(self._unary(node.operator, self.value(node.operand))),)
         assert isinstance(node, syntax.Range)
@@ -240,7 +256,7 @@ class Evaluator:
 
     def _chain(self, node: Expression) -> Value:
         """Walks down the left side in a loop, so that a long sum costs no stack."""
-        pending = []
+        pending, first_read, is_in_s = [], len(self.reads), False
         while isinstance(node, Binary) and node.operator not in ("&&", "||"):
             pending.append(node)
             node = node.left
@@ -252,6 +268,9 @@ class Evaluator:
             result = self.value(node)
         for link in reversed(pending):
             right = self.value(link.right)
+            is_in_s = is_in_s or any(map(_is_in_s, (result, right)))
+            if is_in_s and not self.first_release:
+                self.usage.continuous.update(self.reads[first_read:])
             try:
                 result = self.charged(self._binary(link.operator, result, right))
             except Unsupported as error:
@@ -322,7 +341,9 @@ class Evaluator:
             finally:
                 self.variables = outer
 
-        return Closure(call)
+        read = (captured[name] for name in syntax.names_in(node.body) if name in captured)
+        matrices = (x for x in read if isinstance(x.value, Matrix) and x.value.height == x.value.width > 1)
+        return Closure(call, tuple(x.origin for x in matrices))
 
     def _parts(self, subject: Value, indices: Sequence[Value], braces: bool) -> Sequence[Value]:
         if isinstance(subject, Cell):
@@ -340,6 +361,10 @@ class Evaluator:
             )
         part = indexing.select(subject, indices) if indices else subject
         return (part if self.first_release else roles.after_scaling(part, subject),)
+
+
+def _is_in_s(value: Value) -> bool:
+    return roles.is_laplace_variable(value) or (isinstance(value, System) and is_continuous(value))
 
 
 def _field(subject: Value, node: Field) -> Value:

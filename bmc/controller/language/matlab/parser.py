@@ -31,6 +31,7 @@ _FINISH = ""
 _SEPARATORS = ("\n", ";", ",")
 _INCREMENT = re.compile(r"(\+\+|--)[^\S\n]*([;,%#\n]|\Z)")
 _CONTINUATION = re.compile(r"\.\.\.[^\n]*\n")
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64})([su](?:8|16|32|64))?")
 _NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD]([-+]?[0-9]+))?([ij]?)")
 
 
@@ -188,6 +189,11 @@ class _Parser:
                 branches.append((Binary(case.at, syntax.CASE, subject, case), self.block(ends)))
             self.accept("otherwise")
             return syntax.If(at, tuple(branches), self.body())
+        if word in ("global", "persistent"):
+            names = []
+            while self.token.kind is Kind.NAME:
+                names.append(Literal(self.token.at, self.take().text))
+            return Assign(at, (), Apply(at, Name(at, word), tuple(names), False))
         if word == "try":
             # What fails here may work in MATLAB, so a fault is reported and the handler is never entered.
             attempt = self.block(("catch", *BLOCK_ENDS))
@@ -290,6 +296,12 @@ class _Parser:
 
     def primary(self) -> Expression:
         kind, text, at, _ = self.token
+        if kind is Kind.NUMBER and (digits := _INTEGER.fullmatch(text)):
+            # It is a machine integer, as from `uint16`, unless `double` is applied at once.
+            before, after = self.tokens[max(0, self.position - 2) : self.position], self.peek()
+            number = Literal(self.take().at, Fraction(int(digits[1], 0)))
+            is_double = [token.text for token in (*before, after)] == ["double", "(", ")"] and not digits[2]
+            return number if is_double else Apply(at, Name(at, "uint64"), (number,), False)
         if kind is Kind.NUMBER:
             return Literal(at, parse_number(self.source, self.take().text, at))
         if kind is Kind.TEXT:

@@ -10,6 +10,7 @@ from bmc.controller.language.matlab.expressions import Evaluator
 from bmc.controller.language.matlab.folder import Folder, file_name
 from bmc.controller.language.matlab.matfile import read_mat
 from bmc.controller.language.matlab.parser import parse_expression, parse_script
+from bmc.controller.language.matlab.roles import Argument
 from bmc.controller.language.matlab.statements import Interpreter
 from bmc.controller.language.matlab.syntax import Apply, Assign, Expression, Name
 from bmc.controller.language.matlab.values import (
@@ -32,8 +33,10 @@ from bmc.source import Source
 MAX_CALLS = 32
 _ALL = ("all", "variables", "-all", "-a", "-v")
 _EXCEPT = ("-except", "-x")
-_HIDDEN_ASSIGNMENTS = frozenset({"eval", "evalc", "evalin", "assignin", "uiimport", "uiopen", "keyboard"})
-_COMMANDS = frozenset({"clear", "clearvars", "load", "run", "source", "syms", "set"})
+_HIDDEN_ASSIGNMENTS = frozenset(
+    {"eval", "evalc", "evalin", "assignin", "uiimport", "uiopen", "keyboard", "v2struct"}
+)
+_COMMANDS = frozenset({"clear", "clearvars", "load", "run", "source", "syms", "set", "global", "persistent"})
 """These change variables that the statement does not assign to."""
 _QUESTIONS = ("input", "menu", "inputdlg")
 
@@ -91,8 +94,21 @@ class _Script(Interpreter):
     counts = 0, 0
     """`nargin` and `nargout`."""
     _nesting = 0
+    _globals: Mapping[str, Unknown] = {}
 
     def call(self, name: str, nodes: Sequence[Expression], count: int, at: int) -> Sequence[Value]:
+        try:
+            return self._call(name, nodes, count, at)
+        finally:
+            if self._globals and not self._is_builtin(name):
+                self._forget_globals()
+
+    def _is_builtin(self, name: str) -> bool:
+        """Whether it runs none of the user's code."""
+        is_own = name in self.functions or self.source.file(name, ".m")
+        return library.knows(name) and not is_own and not name.startswith("ode")
+
+    def _call(self, name: str, nodes: Sequence[Expression], count: int, at: int) -> Sequence[Value]:
         if name in ("nargin", "nargout") and not nodes:
             return (scalar(self.counts[name == "nargout"]),)
         if name in self.usage.asked and not self.in_function:
@@ -106,7 +122,7 @@ class _Script(Interpreter):
         if script and script.main:
             return self._invoke(name, script.main, script.functions, nodes, count, at)
         if name in _HIDDEN_ASSIGNMENTS:
-            raise ScriptError(f"'{name}' is not supported, since it may set any variable; {SAVE_ADVICE}")
+            raise ScriptError(_may_set_anything(name))
         if name in _QUESTIONS:
             return (Unknown(f"{name} asks for a value", at),) * count
         if name == "load" and count:
@@ -115,6 +131,9 @@ class _Script(Interpreter):
         if name == "exist" and nodes:
             # Whether a file or a function exists depends on where the script runs.
             subject, *kind = (self.value(node) for node in nodes)
+            is_file = isinstance(subject, str) and kind in ([], ["file"]) and self.source.file(subject, "")
+            if is_file and not self.first_release:
+                return (scalar(2),)
             if not isinstance(subject, str) or (subject not in self.variables and kind != ["var"]):
                 raise Unsupported("the result of exist depends on where the script runs")
             return (truth(subject in self.variables),)
@@ -144,6 +163,8 @@ class _Script(Interpreter):
         try:
             with self._within(functions):
                 self.run(function.body)
+            for key in local.keys() - self.names_read - {*parameters, *function.results}:
+                self.usage.idle_locals[key] = local[key].at or at
         finally:
             self.variables, self.overrides, self.names_read, self.reads, self.counts, self.in_function = outer
         for result in function.results[:count]:
@@ -175,6 +196,19 @@ class _Script(Interpreter):
         if any(name in _QUESTIONS for name in syntax.names_in(statement.value)) and not self.in_function:
             names = [target.name for target in statement.targets if isinstance(target, Name)]
             self.usage.asked += [name for name in names if name not in self.overrides]
+
+    def _forget(self, statement: Assign, cause: Unknown) -> None:
+        if self._globals and not all(
+            x in self.variables or self._is_builtin(x) for x in syntax.names_in(statement.value)
+        ):
+            self._forget_globals()
+        super()._forget(statement, cause)
+
+    def observed(self, nodes: Sequence[Expression]) -> list[Argument]:
+        for name in (name for node in nodes for name in syntax.names_in(node) if not self.first_release):
+            if name in _HIDDEN_ASSIGNMENTS and name not in self.variables:
+                raise self.source.error(_may_set_anything(name), nodes[0].at)
+        return super().observed(nodes)
 
     def may_set_anything(self, statement: Assign) -> bool:
         name = syntax.head(statement.value)
@@ -219,13 +253,27 @@ class _Script(Interpreter):
             raise ScriptError(f"{name} takes plain names here")
         if name in ("clear", "clearvars"):
             self._clear(words, node.at)
+        elif name in ("global", "persistent"):
+            self._share(name, words, node.at)
         elif name == "syms":
             for word in words:
-                self.bind(
-                    Name(node.at, word.partition("(")[0]), Unknown("symbols are not supported", node.at)
-                )
+                self.bind(Name(node.at, word.partition("(")[0]), Unknown(roles.SYMBOL, node.at))
         else:
             self._run_file(words[0] if words else name)
+
+    def _share(self, kind: str, names: Sequence[str], at: int) -> None:
+        """They are unknown inside a function, and in the script once it has called one."""
+        shared = Unknown(f"{kind} variables are not followed into functions", at)
+        for name in names:
+            if self.in_function or name not in self.variables:
+                self.bind(Name(at, name), shared)
+        if not self.in_function:
+            self._globals = {**self._globals, **dict.fromkeys(names, shared)}
+
+    def _forget_globals(self) -> None:
+        for name, cause in self._globals.items() if not self.in_function else ():
+            if old := self.variables.get(name):
+                self.bind(Name(old.at or 0, name), replace(cause, system=is_discrete(old.value)))
 
     def _run_file(self, name: str) -> None:
         if not (script := self.source.script(name)):
@@ -260,6 +308,10 @@ class _Script(Interpreter):
                 del self.variables[name]
                 if gone == ["*"] and name not in self.names_read and not self.in_function:
                     self.usage.cleared[name] = at
+
+
+def _may_set_anything(name: str) -> str:
+    return f"'{name}' is not supported, since it may set any variable; {SAVE_ADVICE}"
 
 
 def _arguments(node: Expression) -> Sequence[Expression]:

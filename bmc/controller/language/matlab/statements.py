@@ -24,7 +24,7 @@ from bmc.controller.language.matlab.values import (
     is_discrete,
     scalar,
 )
-from bmc.controller.language.matlab.workspace import Origin, Variable, refusal
+from bmc.controller.language.matlab.workspace import Origin, Passing, Variable, refusal
 
 MAX_PASSES = 100_000
 _LONGEST_PATH = 16
@@ -43,7 +43,6 @@ class Exit(NamedTuple):
 class Interpreter(Evaluator):
     overrides: Mapping[str, Variable] = {}
     """Each stands in for every assignment to its name."""
-    in_function = False
     _passes = 0
 
     def may_set_anything(self, statement: Assign) -> bool:
@@ -184,13 +183,39 @@ class Interpreter(Evaluator):
             if isinstance(statement.value, Name) and not targets
             else set()
         )
-        for (name, path), value in zip(targets, self.values(statement.value, len(targets)), strict=False):
+        results = self.values(statement.value, len(targets))
+        for (name, path), value in zip(targets, results, strict=False):
             if path and name.name not in self.overrides:
                 value = self._with_part(name, path, value)
             self.bind(name, value, Origin(tuple(set(self.reads))))
         if not self.first_release:
             self.names_read -= idle
+            self._note_results(statement, targets, results)
         self._note_design(statement)
+
+    def _note_results(
+        self,
+        statement: Assign,
+        targets: Sequence[tuple[Name, Sequence[Apply | Field]]],
+        results: Sequence[Value],
+    ) -> None:
+        head, names = syntax.head(statement.value), [name.name for name, _ in targets]
+        if not self.in_function:
+            (self.usage.roots.update if head in roles.GIVE_ROOTS else self.usage.roots.difference_update)(
+                names
+            )
+        size = 1 if head in roles.FIR_DESIGNS else 2
+        if (
+            head in roles.DESIGNS
+            and len(names) == size
+            and self.variables.keys() - self.overrides.keys() >= set(names)
+        ):
+            is_stored = any(path for _, path in targets)
+            parts = {
+                label if is_stored else name: replace(self.variables[name], value=value)
+                for label, name, value in zip(("num", "den"), names, results, strict=False)
+            }
+            roles.note_passing(self.usage, Passing(statement.at, parts, is_stored))
 
     def _note_design(self, statement: Assign) -> None:
         names = tuple(target.name for target in statement.targets if isinstance(target, Name))
@@ -256,6 +281,17 @@ class Interpreter(Evaluator):
             part = self._updated(get_property(old, name), rest, new) if rest else new
             if isinstance(part, Unknown):
                 return replace(part, system=is_discrete(old))
+            if (
+                isinstance(old, Transfer)
+                and old.ts
+                and name[:3].lower() in ("num", "den")
+                and not self.first_release
+            ):
+                given = part.items[0] if isinstance(part, Cell) and part.items else part
+                if len(as_matrix(given).data) != max(len(old.num), len(old.den)):
+                    raise Unsupported(
+                        f"a {name} of another length may be in powers of z or of z^-1; call tf or filt"
+                    )
             if self.first_release and isinstance(old, Transfer):
                 old = replace(old, is_pid=False)
             return replace(set_property(old, name, part), positive=old.positive)

@@ -117,7 +117,7 @@ def as_state_space(value: Value) -> StateSpace:
     if isinstance(system, StateSpace):
         return system
     if len(system.num) > len(system.den):
-        raise ScriptError("the system has more zeros than poles; give a derivative term a filter")
+        raise Unsupported("the system has more zeros than poles; give a derivative term a filter")
     (d, *num), (_, *den) = ([x / system.den[0] for x in p] for p in padded(system))
     n = len(den)
     a = build(n, n, lambda i, j: -den[j] if i == 0 else ONE if i == j + 1 else ZERO)

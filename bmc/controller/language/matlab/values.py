@@ -130,6 +130,8 @@ class Struct:
 @dataclass(frozen=True)
 class Closure:
     call: Callable[[Sequence["Value"]], "Value"]
+    matrices: tuple[Any, ...] = ()
+    """The origins of the square matrices that it reads."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Origin:
 # These stand among an assignment's sources to say what kind of call went into it.
 CLOSED_LOOP = Origin()
 REGULATOR = Origin()
+ANALOG = Origin()
+SAMPLED = Origin()
 CHOSEN_STATES = Origin()
 """A transfer function was turned into state space, for which each tool chooses other states."""
 
@@ -46,6 +48,17 @@ class Variable:
     """Comes from `--set`."""
 
 
+@dataclass(frozen=True)
+class Passing:
+    """A discrete system that the script has at one place, and that no variable need hold at its end."""
+
+    at: int
+    parts: Mapping[str, Variable]
+    """A system, the taps of an FIR filter, or a numerator and a denominator."""
+    is_used: bool
+    """It runs on a signal, is kept or is part of a loop. Otherwise it is only designed or plotted."""
+
+
 @dataclass
 class Usage:
     """What the script does with its values, which tells what they are."""
@@ -56,6 +69,12 @@ class Usage:
     """The names that it only plots, prints or hands to an unknown function."""
     cleared: dict[str, int] = field(default_factory=dict)
     """The names that a `clear` of everything removed before anything read them, and where."""
+    undefined: dict[str, int] = field(default_factory=dict)
+    """The names that were neither variables nor functions when it used them, and where."""
+    idle_locals: dict[str, int] = field(default_factory=dict)
+    """The variables that a function set and never used, and where."""
+    roots: set[str] = field(default_factory=set)
+    """The names that hold what `pole`, `tf2zp` or their like returned."""
     asked: list[str] = field(default_factory=list)
     """The names that a caller or the keyboard must supply."""
     returned: Names = ()
@@ -71,6 +90,7 @@ class Usage:
     """The names that those results were assigned to, and the assignment of the last name."""
     filtered: dict[Names, Origin] = field(default_factory=dict)
     """Likewise, the names handed to `filter`, `freqz` and their like as a numerator and a denominator."""
+    passing: list[Passing] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ _PRINTING_AND_TIDYING = """addpath array2table audiowrite beep cd char class clc
     soundsc sprintf stdout strcat string strjoin strrep strtrim table tic toc type ver version vpa warning
     which who whos workspace writematrix writetable"""
 _RESPONSES = """allmargin bandwidth bodemag bodeplot cond damp dbode dimpulse diskmargin dlsim dnyquist dstep
-    fft fftshift filterAnalyzer filtfilt freqs fvtool getPeakGain gram grpdelay hsvd ifft impulse impulseplot
+    filterAnalyzer filtfilt freqs fvtool getPeakGain gram grpdelay hsvd impulse impulseplot
     initial iopzmap isminphase isproper isstable lsim lsiminfo lsimplot ltiview margin nichols nicholsplot
     nyquist nyquistplot ode23 ode45 periodogram phasedelay phasez pwelch pzmap pzplot residue residuez
     rlocfind rlocus rlocusplot rltool sigma sisotool snr sosfilt spectrogram step stepDataOptions stepinfo
@@ -46,7 +46,8 @@ PASSED_OVER = frozenset(
     " ".join([_DRAWING, _PRINTING_AND_TIDYING, _RESPONSES, _TEST_SIGNALS, _MACHINE_NUMBERS]).split()
 )
 """What these return is there to be looked at. It is an error only if the checked system depends on it."""
-DEFERRED = frozenset({"bode", "filter", "freqresp", "freqz", "impz"})
+PRINTS = frozenset({"disp", "display", "fprintf", "printf", "sprintf", "num2str", "mat2str"})
+DEFERRED = frozenset({"bode", "fft", "ifft", "filter", "freqresp", "freqz", "impz"})
 """Mostly looked at too, but computed if the checked system depends on them, as when they set a gain."""
 DECIDING = frozenset(
     {"floor", "ceil", "fix", "round", "mod", "rem", "sign", "nextpow2", "logical", "isequal"}

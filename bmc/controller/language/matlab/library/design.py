@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -39,6 +39,7 @@ from bmc.controller.language.matlab.values import (
     Struct,
     System,
     Transfer,
+    Unknown,
     Value,
     as_matrix,
     as_real,
@@ -75,7 +76,7 @@ def discretized(first: Value, more: Sequence[Value], first_release: bool = False
         raise ScriptError("expected c2d(system, Ts) or c2d(system, Ts, method)")
     if first.ts:
         raise ScriptError("the system is discrete already")
-    ts, (method, frequency) = _positive(more[0]), _method(more[1:])
+    ts, (method, frequency) = _positive(more[0]), _method(more[1:], first_release)
     if method in ("tustin", "bilinear", "prewarp"):
         return tustin(first, ts, frequency)
     if method == "matched":
@@ -106,10 +107,11 @@ def _positive(value: Value) -> Real:
     return as_real(value)
 
 
-def _method(arguments: Sequence[Value]) -> tuple[str, Real]:
+def _method(arguments: Sequence[Value], first_release: bool) -> tuple[str, Real]:
     """The method, and the frequency to prewarp at."""
     if arguments and isinstance(options := arguments[0], Struct):
-        arguments = options.fields.get("Method", "zoh"), options.fields.get("PrewarpFrequency", scalar(0))
+        fields = options.fields if first_release else _options(options.fields.items())
+        arguments = fields.get("Method", "zoh"), fields.get("PrewarpFrequency", scalar(0))
     word = as_text(arguments[0]).lower() if arguments else "zoh"
     method = next((name for name in _METHODS if word and name.startswith(word)), word)
     if method == "prewarp" and len(arguments) < 2:
@@ -118,12 +120,24 @@ def _method(arguments: Sequence[Value]) -> tuple[str, Real]:
 
 
 def _c2d_options(*pairs: Value) -> Struct:
-    known = {"method": "Method", "prewarpfrequency": "PrewarpFrequency"}
-    if any(as_text(name).lower() not in known for name in pairs[::2]):
-        raise ScriptError("only Method and PrewarpFrequency are supported")
-    return Struct(
-        {known[as_text(name).lower()]: value for name, value in zip(pairs[::2], pairs[1::2], strict=True)}
-    )
+    return Struct(_options(zip(map(as_text, pairs[::2]), pairs[1::2], strict=True)))
+
+
+def _options(given: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+    """MATLAB takes their names in any case, and shortened."""
+    found: dict[str, Value] = {}
+    for word, value in given:
+        name = next(
+            (x for x in ("Method", "PrewarpFrequency") if word and x.lower().startswith(word.lower())), None
+        )
+        if not name or name in found:
+            raise ScriptError(
+                "only the options Method and PrewarpFrequency are supported, each in one spelling"
+            )
+        if isinstance(value, Unknown):
+            raise ScriptError(f"its {name} is not known")
+        found[name] = value
+    return found
 
 
 def _integrals(system: StateSpace, ts: Real, count: int) -> list[Matrix]:

@@ -143,6 +143,16 @@ def _sine_of_degrees(x: Number) -> Number:
     )
 
 
+def _in_degrees(function: Unary) -> Unary:
+    return lambda x: function(x) * 180 / math.pi
+
+
+def _bessel(order: Number, x: Number) -> Number:
+    from scipy.special import iv
+
+    return float(iv(float(real(order)), float(real(x))))
+
+
 def _error(message: Value = "", *details: Value) -> Value:
     raise Stopped(f"the script stops here: {message if isinstance(message, str) else ''}"[:200])
 
@@ -188,6 +198,8 @@ _UNARY: dict[str, Unary] = {
     "sind": _sine_of_degrees,
     "cosd": lambda x: _sine_of_degrees(x + 90),
     "tand": lambda x: quotient(_sine_of_degrees(x), _sine_of_degrees(x + 90)),
+    **{f"{name}d": _in_degrees(_analytic(name)) for name in ("asin", "acos", "atan")},
+    "pow2db": lambda x: 10 * _log10(x),
     "deg2rad": lambda x: x * (math.pi / 180),
     "rad2deg": lambda x: x * (180 / math.pi),
     "db2mag": lambda x: raised(Fraction(10), x / 20),
@@ -217,6 +229,12 @@ FUNCTIONS: dict[str, Function] = {
     **{name: _test(getattr(cmath, name)) for name in ("isnan", "isinf", "isfinite")},
     "isreal": lambda x: truth(not any(isinstance(number, complex) for number in as_matrix(x).data)),
     "atan2": _pairs(lambda y, x: math.atan2(real(y), real(x))),
+    "atan2d": _pairs(lambda y, x: math.degrees(math.atan2(real(y), real(x)))),
+    "besseli": _pairs(_bessel),
+    "ischar": lambda x: truth(isinstance(x, str)),
+    "isnumeric": lambda x: truth(isinstance(x, Matrix) and not x.logical),
+    "isscalar": lambda x: truth(as_matrix(x).shape == (1, 1)),
+    "isvector": lambda x: truth(1 in as_matrix(x).shape),
     "hypot": _pairs(lambda x, y: _sqrt(modulus(x) * modulus(x) + modulus(y) * modulus(y))),
     "power": _pairs(raised),
     "complex": _pairs(lambda x, y: complex(real(x), real(y))),

@@ -166,6 +166,19 @@ def _classical(prototype: Callable[..., Prototype], ripples: int) -> Function:
     return design
 
 
+def _analog(prototype: Callable[..., Prototype], ripples: int) -> Function:
+    def design(order: Value, *more: Value) -> tuple[Value, ...]:
+        if len(more) != ripples:
+            raise ScriptError(f"it takes {ripples + 1} arguments")
+        zeros, poles, level = prototype(
+            filter_order(order, MAX_DENSE_ORDER), *(float(as_real(x)) for x in more)
+        )
+        gain = level * abs(math.prod(poles) / math.prod(zeros))
+        return tuple(replace(x, analog=True) for x in (column(zeros), column(poles), scalar(gain)))
+
+    return design
+
+
 def _bands(passband: Value, stopband: Value, words: Sequence[Value]) -> tuple[list[float], list[float], bool]:
     (passed, _, analog), (stopped, _, _) = band(passband, words), band(stopband, words)
     if len(passed) != len(stopped) or len(passed) > 2:
@@ -277,6 +290,10 @@ FUNCTIONS: dict[str, Function] = {
     "cheby2": _classical(_inverse_chebyshev, 1),
     "ellip": _classical(_elliptic, 2),
     **{name: _least_order(name) for name in ("cheb1ord", "cheb2ord", "ellipord")},
+    "buttap": _analog(_butterworth, 0),
+    "cheb1ap": _analog(_chebyshev, 1),
+    "cheb2ap": _analog(_inverse_chebyshev, 1),
+    "ellipap": _analog(_elliptic, 2),
     "buttord": _buttord,
     "iirnotch": _resonator("iirnotch"),
     "iirpeak": _resonator("iirpeak"),

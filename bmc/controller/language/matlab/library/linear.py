@@ -105,6 +105,15 @@ def _polyval(polynomial: Value, points: Value) -> Matrix:
     return as_matrix(points).map(lambda x: value_at(p, x))
 
 
+def _polyvalm(polynomial: Value, value: Value) -> Matrix:
+    matrix = as_square(value)
+    check_products(len(as_vector(polynomial)) * matrix.height**3)
+    result = scaled(one := identity(matrix.height), ZERO)
+    for coefficient in as_vector(polynomial):
+        result = add(multiply(result, matrix), scaled(one, coefficient))
+    return result
+
+
 def _polyder(polynomial: Value, *, first_release: bool) -> Matrix:
     p = as_vector(polynomial) if first_release else trimmed(as_vector(polynomial) or (ZERO,))
     return row([x * (len(p) - k) for k, x in enumerate(p[:-1], 1)] or [ZERO])
@@ -172,6 +181,7 @@ FUNCTIONS: dict[str, Function] = {
     "poly": _poly,
     "roots": lambda polynomial: column(roots_of(as_vector(polynomial))),
     "polyval": _polyval,
+    "polyvalm": _polyvalm,
     "polyder": _polyder,
     "inv": inverted,
     "pinv": _pinv,

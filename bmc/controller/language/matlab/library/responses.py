@@ -9,6 +9,7 @@ from bmc.controller.language.matlab.library.linear import roots_of
 from bmc.controller.language.matlab.library.models import response_at
 from bmc.controller.language.matlab.systems import as_system, as_transfer
 from bmc.controller.language.matlab.values import (
+    EMPTY,
     ONE,
     Function,
     Matrix,
@@ -63,6 +64,30 @@ def _impz(num: Value, *more: Value) -> Matrix:
     return _filter(num, more[0], replace(silence, data=(ONE, *silence.data[1:])))
 
 
+def _fourier(name: str) -> Function:
+    """A spectrum that is symmetric but for rounding errors gives real taps."""
+
+    def transform(signal: Value, length: Value = EMPTY) -> Matrix:
+        import numpy as np
+
+        check_size(1, count := len(as_vector(signal)) if length == EMPTY else as_int(length))
+        result = getattr(np.fft, name)(to_array(signal).ravel(), count)
+        is_real = abs(result.imag).max() <= 1e-13 * abs(result).max()
+        found = from_array(result.real if is_real else result)
+        return found if as_matrix(signal).height == 1 < as_matrix(signal).width else found.transposed()
+
+    return transform
+
+
+def _shifted(sign: int) -> Function:
+    def shift(signal: Value) -> Matrix:
+        data = as_vector(signal)
+        cut = sign * (len(data) // 2)
+        return replace(as_matrix(signal), data=data[cut:] + data[:cut])
+
+    return shift
+
+
 def _freqresp(value: Value, frequency: Value | None = None) -> Matrix:
     """At one frequency: more would give an array of three dimensions."""
     if frequency is None or as_matrix(frequency).shape != (1, 1):
@@ -94,6 +119,9 @@ FUNCTIONS: dict[str, Function] = {
     "freqz": _freqz,
     "filter": _filter,
     "impz": _impz,
+    **{name: _fourier(name) for name in ("fft", "ifft")},
+    "fftshift": _shifted(-1),
+    "ifftshift": _shifted(1),
     "freqresp": _freqresp,
     "bode": _bode,
 }
