@@ -32,6 +32,14 @@ class ControllerOptions(LimitOptions):
             metavar="FORM",
         ),
     )
+    objective: str | None = field(
+        default=None,
+        metadata=about(
+            "What tune minimises: the word length (default), or the bits of all words together.",
+            choices=("word", "total-bits"),
+            commands=("tune",),
+        ),
+    )
     solver: str | None = field(
         default=None,
         metadata=about("Give the queries to this installed solver, not to z3.", metavar="NAME", saved=False),

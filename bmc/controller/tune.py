@@ -1,248 +1,227 @@
 """`bmc tune`: the shortest word that meets the file's limits, in each realization that could be used."""
 
-import math
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 
 from bmc.controller.check import properties
 from bmc.controller.explain.facts import structure
-from bmc.controller.explain.numbers import brief, exact, up
 from bmc.controller.model import Controller
 from bmc.controller.options import ControllerOptions
 from bmc.controller.properties import error, overflow
-from bmc.controller.search.word_lengths import Sweep, Trial, shortest
-from bmc.engines.budget import Budget
+from bmc.controller.tuning.realizations import alternatives, factored, name_of
+from bmc.controller.tuning.report import NAME, REFUTED, Findings, shortest
+from bmc.controller.tuning.requirements import STABILITY, Requirements
+from bmc.controller.tuning.scaling import in_ample_words
+from bmc.controller.tuning.total_bits import Allocation
+from bmc.controller.tuning.word_lengths import Layout, Sweep, Words, sweeps
+from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError
+from bmc.phrases import counted, listed
 from bmc.processes.executor import executor
 from bmc.processes.workers import Failure
-from bmc.result import Chart, Result, Scope, Series, Table, Verdict
+from bmc.result import Result
 from bmc.task import Attempt, Plan, Task
-from encoders.controller import convert
-from encoders.controller.design import Cascade, Design, Realization, StateSpace, Unrealizable
-from encoders.controller.formats import MAX_WORD_BITS
+from encoders.controller.datapath import Datapath
+from encoders.controller.design import Design, Limits, Unrealizable
 from encoders.controller.linear import is_stable
-from encoders.controller.realize import sections
+from encoders.controller.realize import signals
+from encoders.controller.rewrite import cancelling_wraps
 
-NAME = "word-length"
-_FORMS = ("DFI", "DFII", "TDFII", "DDFII", "TDDFII")
-_HIGHEST_DIRECT_ORDER = 8
-_MOST_CONVERTED_STATES = 12
+_FIRST_GUESS = 16
+_FAILURES_IN_A_ROW = 3
+_CPU_SECONDS_FOR_SHORTER_WORDS = 1.0
+_CPU_SECONDS_FOR_REFUTING = 2.0
 
 
 def plan(model: Controller, options: ControllerOptions) -> Plan:
-    datapath = replace(model, missing_format=None).datapath()
-    required = properties(model, options)
-    stable = is_stable(datapath, ideal=True)
-    if not options.properties:
-        # Ranks are no limit that the file sets, and no word length makes an integrator stable.
-        unwanted = {"controllability", "observability", *(() if stable else ("stability",))}
-        required = [name for name in required if name not in unwanted]
+    design = factored(_with_fixed_converter(model))
+    ample = replace(model, design=in_ample_words(design), missing_format=None)
+    datapath = ample.datapath()
+    requirements, span = _requirements(model, options, ample, datapath)
+    arithmetic = design.arithmetic
+    has_sized_accumulator = (arithmetic.accumulator_int_bits, arithmetic.accumulator_frac_bits) != (
+        None,
+        None,
+    )
+    # Wraps cancel only between words of one format, and one accumulator cannot suit many binary points.
+    is_uniform = has_sized_accumulator or overflow.NAME not in requirements.names
+    layouts = [Layout.ONE_FORMAT, Layout.SPREAD] if is_uniform else list(Layout)
+    if options.objective == "total-bits" and (is_uniform or arithmetic.floating or arithmetic.routine):
+        raise InputError(
+            "--objective total-bits gives each signal a format of its own, so it does not go with floats,"
+            " a preset, an accumulator of a stated size, or wraps that cancel",
+            model.name,
+        )
+    facts = [*model.facts, structure(model.design, datapath)]
+    if not arithmetic.floating:
+        facts.append(f"rounding {arithmetic.rounding}, accumulator {arithmetic.accumulator}")
+    if arithmetic.formats:
+        facts.append(f"the file's formats of {listed([name for name, _ in arithmetic.formats])} are kept")
+    facts.append(f"to be proved {span}: {', '.join(requirements.names)}")
+    return Plan([Task(NAME, [Attempt(partial(_tune, design, requirements, layouts))])], facts)
+
+
+def _with_fixed_converter(model: Controller) -> Design:
+    """By default an ADC in a loop spans its reading's format, which must not change with the formats."""
+    design = model.design
+    if not design.adc or design.adc.full_scale or (design.plant is None and design.gain is None):
+        return design
+    if model.missing_format or design.arithmetic.formats or design.arithmetic.floating:
+        raise model.error("tune needs the ADC's full scale: set adc_range, such as [-1 1]", "adc_bits")
+    top = -design.arithmetic.signal.least * design.arithmetic.signal.step
+    return replace(design, adc=replace(design.adc, full_scale=(-top, top)))
+
+
+def _requirements(
+    model: Controller, options: ControllerOptions, ample: Controller, datapath: Datapath
+) -> tuple[Requirements, str]:
+    """And for how long they are to be proved."""
+    names = list(dict.fromkeys([overflow.NAME, *properties(ample, options)]))
+    stable = is_stable(ample.without_limits().datapath(), ideal=True)
+    wraps_cancel = not stable and not set(cancelling_wraps(datapath)).isdisjoint(datapath.sources)
+    wraps_cancel &= (
+        datapath.is_linear and overflow.NAME not in properties(ample, options)[: len(options.properties)]
+    )
+    # Ranks are no limit that the file sets, and no word length makes an integrator stable.
+    unwanted = (
+        {"controllability", "observability", *[STABILITY] * (not stable)} if not options.properties else set()
+    )
+    if wraps_cancel and _settles(Requirements(ample, options, [])):
+        unwanted.add(overflow.NAME)
     if model.error_limit is None:
-        if error.NAME in required and (
-            options.properties or set(required) <= {error.NAME, overflow.NAME, "stability"}
-        ):
+        is_idle = set(names) - unwanted <= {error.NAME, overflow.NAME, STABILITY}
+        if error.NAME in names and (options.properties or is_idle):
             raise InputError(
                 "tune needs a limit to meet: set error_limit in the file, or give --limit", model.name
             )
-        required = [name for name in required if name != error.NAME]
-    sweep = Sweep(model, options, list(dict.fromkeys([overflow.NAME, *required])), stable)
-    arithmetic = model.design.arithmetic
-    span = (
-        "for all time" if stable else f"for {options.depth} samples only, as the ideal system is not stable"
-    )
-    facts = [
-        *model.facts,
-        structure(model.design, datapath),
-        f"rounding {arithmetic.rounding}, accumulator {arithmetic.accumulator}",
-        f"to be proved {span}: {', '.join(sweep.required)}",
-    ]
-    return Plan([Task(NAME, [Attempt(partial(_tune, sweep))])], facts)
+        unwanted.add(error.NAME)
+    names = [name for name in names if name not in unwanted]
+    settles = stable or overflow.NAME in unwanted
+    bound = options.bound if not datapath.is_linear else None if settles else options.depth
+    span = "for all time" if bound is None else f"for {counted(bound, 'sample')} only"
+    span += ", as the ideal system is not stable" * (datapath.is_linear and not settles)
+    return Requirements(model, replace(options, bound=bound, engine="auto"), names), span
 
 
-def _tune(own: Sweep, budget: Budget) -> Result:
-    designs = dict(_realizations(own.model.design, own.options.realization is None))
-    sweeps = {name: replace(own, model=replace(own.model, design=design)) for name, design in designs.items()}
-    found: dict[str, Sequence[Trial] | Failure] = {}
-    with executor(own.options.jobs, own.options.cluster) as pool:
-        for name, trials in zip(sweeps, pool.map(Sweep.trials, sweeps.values()), strict=True):
-            found[name] = trials
-            budget.progress(f"{len(found)} of {len(sweeps)} realizations")
-            if len(found) == 1:
-                # The file's own realization is the answer, should the comparison run out of time.
-                budget.learnt(_result(sweeps, found, ""))
-    return _result(sweeps, found, _one_bit_fewer(sweeps, found, budget))
+def _settles(requirements: Requirements) -> bool:
+    """Whether the outputs stay bounded, once the wraps that cancel are left out."""
+    problem = requirements.problem(requirements.model.design)
+    return requirements.bounds(problem)[0].responses.sums.tail is not None
 
 
-def _realizations(design: Design, others: bool) -> Iterator[tuple[str, Design]]:
-    """The file's own comes first. Sections are found once, and not again at each word length."""
-    filters, system = sections(design), design.system
-    own = design.realization or Realization.DFI
-    if len(filters) > 1:
-        design = replace(design, system=Cascade(filters))
-        own = Realization("C" + own.removeprefix("C"))
-    yield (own if filters else "state space"), design
-    if not others or design.gain is not None:
-        return
-    if isinstance(system, StateSpace) and (
-        (system.inputs, system.outputs) != (1, 1) or any(system.x0) or system.states > _MOST_CONVERTED_STATES
-    ):
-        return
-    function = convert.transfer_function(system)
+def _tune(design: Design, requirements: Requirements, layouts: Sequence[Layout], budget: Budget) -> Result:
+    own: list[Sweep] = []
+    findings, options = Findings(requirements, {name_of(design): own}), requirements.options
+    is_linear = design.limits == Limits()
+    for _ in _searched(own, design, requirements, layouts, _FIRST_GUESS, budget):
+        budget.learnt(findings.result())
+    if is_linear and (best := shortest(own)):
+        with contextlib.suppress(OutOfTime):
+            _try_shorter(own, best[1].bits, budget.of_cpu(_CPU_SECONDS_FOR_SHORTER_WORDS))
+    if options.objective == "total-bits":
+        _allocate(findings, own[-1], budget)
+    _confirm(findings, budget)
+    if is_linear and isinstance(single := own[0], Words) and single.best:
+        findings.one_bit_fewer = _one_bit_fewer(single, single.best.bits - 1, budget)
+    may_compare = is_linear and overflow.NAME in requirements.names and options.objective != "total-bits"
+    if may_compare and options.realization is None:
+        _compare(findings, design, layouts, budget)
+        _confirm(findings, budget)
+    return findings.result()
+
+
+def _searched(
+    found: list[Sweep],
+    design: Design,
+    requirements: Requirements,
+    layouts: Sequence[Layout],
+    start: int,
+    budget: Budget,
+) -> Iterator[object]:
+    """Adds a sweep for each layout, and yields whenever there is news."""
+    for sweep in sweeps(design, requirements, layouts):
+        if (best := shortest(found)) is None and found and design.limits != Limits():
+            return  # Moving binary points gains nothing where 64 bits are not enough, and each proof is slow.
+        found.append(sweep)
+        yield from sweep.search(best[1].bits - 1 if best else start, budget)
+        yield sweep
+
+
+def _try_shorter(own: Sequence[Sweep], bits: int, budget: Budget) -> None:
+    """The lengths next below the best in every layout, and then the rest."""
+    for failures in range(_FAILURES_IN_A_ROW, bits + _FAILURES_IN_A_ROW, _FAILURES_IN_A_ROW):
+        for sweep in (sweep for sweep in reversed(own) if sweep.best):
+            list(sweep.try_shorter(failures, budget))
+    for sweep in (sweep for sweep in own if sweep.best):
+        list(sweep.try_shorter(len(sweep.lengths), budget))
+
+
+def _one_bit_fewer(single: Words, bits: int, budget: Budget) -> str:
     try:
-        cascade = system if isinstance(system, Cascade) else convert.factor(function)
-    except Unrealizable:
-        cascade = Cascade((function,))
-    choices = [("C", cascade)] if len(cascade.sections) > 1 else []
-    if not isinstance(system, Cascade) and (len(function.den) <= _HIGHEST_DIRECT_ORDER + 1 or not choices):
-        choices.insert(0, ("", Cascade((function,))))
-    for prefix, parts in choices or [("", cascade)]:
-        for form in (Realization(prefix + name) for name in _FORMS):
-            delta = design.delta if own.is_delta else _delta_for(parts)
-            if (form != own or not filters) and not (form.is_delta and delta == 1):
-                yield form, replace(design, system=parts, realization=form, delta=delta)
+        split = single.unrefuted(bits, budget.of_cpu(_CPU_SECONDS_FOR_REFUTING))
+    except OutOfTime:
+        return "One bit fewer is only unproved: not every split was searched for a failure."
+    if split is None:
+        return f"{REFUTED}: every split of {bits} bits fails."
+    return f"One bit fewer is only unproved: no failure was found for {split}."
 
 
-def _delta_for(cascade: Cascade) -> Fraction:
-    """A power of two near the poles' distance from 1, which brings the delta coefficients near 1 in size."""
-    dens = [convert.in_delta(section, Fraction(1))[1] for section in cascade.sections]
-    sizes = [
-        math.log2(abs(a.numerator)) / i - math.log2(a.denominator) / i
-        for den in dens
-        for i, a in enumerate(den)
-        if i and a
-    ]
-    return Fraction(2) ** min(0, round(max(sizes, default=0)))
+def _allocate(findings: Findings, sweep: Sweep, budget: Budget) -> None:
+    if isinstance(sweep, Words) and sweep.layout is Layout.OWN_FORMATS and sweep.best:
+        findings.allocation = Allocation(sweep, sweep.best)
+        # The rest of the time is for confirming the answer.
+        with contextlib.suppress(OutOfTime):
+            for _ in findings.allocation.search(budget.part(0.7 * budget.remaining())):
+                budget.learnt(findings.result())
 
 
-def _chosen(found: dict[str, Sequence[Trial] | Failure]) -> dict[str, Trial]:
-    """The shortest passing trial of each realization that has one."""
-    bests = {name: shortest(trials) for name, trials in found.items() if not isinstance(trials, Failure)}
-    return {name: best for name, best in bests.items() if best}
-
-
-def _one_bit_fewer(
-    sweeps: dict[str, Sweep], found: dict[str, Sequence[Trial] | Failure], budget: Budget
-) -> str:
-    for name, best in _chosen(found).items():
-        sweep, bits = sweeps[name], best.signal.bits - 1
-        sweep.confirm(best.signal, budget)
-        if (signal := sweep.unrefuted(bits, budget)) is None:
-            return f"{_REFUTED}: every split of {bits} bits fails."
-        return f"One bit fewer is only unproved: no failure was found for {signal}."
-    return ""
-
-
-_REFUTED = "One bit fewer is refuted"
-
-
-def _result(sweeps: dict[str, Sweep], found: dict[str, Sequence[Trial] | Failure], fewer: str) -> Result:
-    chosen, first = _chosen(found), next(iter(sweeps))
-    name = next(iter(chosen), first)
-    sweep, trials = sweeps[name], found[name]
-    limit = sweep.model.error_limit
-    tables = [] if isinstance(trials, Failure) else [_by_bits(name, trials, chosen.get(name))]
-    tables += [_by_realization(sweeps, found, chosen)] if len(found) > 1 else []
-    scope, bound = (Scope.UNBOUNDED, None) if sweep.unbounded else (Scope.BOUNDED, sweep.options.depth)
-    if not chosen:
-        why = (
-            trials.reason
-            if isinstance(trials, Failure)
-            else f"no word that was tried, of up to {MAX_WORD_BITS} bits, is proved enough"
-        )
-        return Result(
-            NAME, Verdict.UNKNOWN, Scope.BOUNDED, why, tables=tables, figures=[_chart(found, limit)]
-        )
-    best = chosen[name]
-    summary = f"{best.signal.bits} bits, split {best.signal}, in {name}"
-    values = {"bits": best.signal.bits, "int_bits": best.signal.int_bits, "frac_bits": best.signal.frac_bits}
-    values |= {"one_bit_fewer_refuted": int(fewer.startswith(_REFUTED))}
-    numbers = {key: str(value) for key, value in values.items()}
-    if best.error is not None:
-        numbers["proved"] = up(best.error)
-        summary += f": error at most {up(best.error, 4)}" + (
-            "" if limit is None else f", limit {brief(limit, 17)}"
-        )
-    notes = [f"Set {_settings(sweep, best, name != first)}", fewer or "One bit fewer is only unproved."]
-    if name != first:
-        notes.insert(0, f"No word is proved enough in the file's own realization, {first}.")
-    winner = min(chosen, key=lambda other: chosen[other].signal.bits)
-    if chosen[winner].signal.bits < best.signal.bits:
-        notes.append(
-            f"{winner} needs only {chosen[winner].signal.bits} bits:"
-            f" {_settings(sweeps[winner], chosen[winner], True)}"
-        )
-    if not sweep.model.design.arithmetic.wires:
-        notes.append(
-            "A preset's words are fixed: these are for its rounding and accumulator, without `preset`."
-        )
-    return Result(
-        NAME,
-        Verdict.HOLDS,
-        scope,
-        summary,
-        bound,
-        numbers,
-        notes,
-        tables=tables,
-        figures=[_chart(found, limit)],
-    )
-
-
-def _settings(sweep: Sweep, trial: Trial, with_realization: bool) -> str:
-    design = sweep.problem(trial.signal).model.design
-    settings: dict[str, object] = {**design.arithmetic.settings(sweep.keeps_coefficients_apart)}
-    if with_realization and design.realization:
-        settings["realization"] = f"'{design.realization}'"
-        settings["delta"] = exact(design.delta) if design.realization.is_delta else None
-    return " ".join(f"{name} = {value};" for name, value in settings.items() if value is not None)
-
-
-def _error(trial: Trial) -> str:
-    return "-" if trial.error is None else up(trial.error, 4)
-
-
-def _by_bits(name: str, trials: Sequence[Trial], best: Trial | None) -> Table:
-    rows = [
-        [str(t.signal.bits), str(t.signal), _error(t), t.failing or "-", "<- shortest" * (t == best)]
-        for t in trials
-    ]
-    return Table(f"error against bits, {name}", ["bits", "format", "error at most", "not proved", ""], rows)
-
-
-def _by_realization(
-    sweeps: dict[str, Sweep], found: dict[str, Sequence[Trial] | Failure], chosen: dict[str, Trial]
-) -> Table:
-    rows = []
-    for name, trials in found.items():
-        design = sweeps[name].model.design
-        label = name + (
-            f", delta {exact(design.delta)}" if design.realization and design.realization.is_delta else ""
-        )
-        if best := chosen.get(name):
-            rows.append([label, str(best.signal.bits), str(best.signal), _error(best)])
+def _confirm(findings: Findings, budget: Budget) -> None:
+    """What is recommended is decided again as `bmc check` would. One that fails gives way to the next."""
+    while (chosen := findings.chosen) and chosen[2].design not in findings.confirmed:
+        _, sweep, trial = chosen
+        budget.learnt(findings.result())
+        budget.progress("confirming")
+        if (is_certified := findings.requirements.confirm(trial.design, budget)) is not None:
+            findings.confirmed[trial.design] = is_certified
+        elif findings.allocation:
+            findings.allocation = None
         else:
-            rows.append(
-                [
-                    label,
-                    "-",
-                    "-",
-                    trials.reason if isinstance(trials, Failure) else "no word is proved enough",
-                ]
-            )
-    return Table("realizations", ["realization", "bits", "format", "error at most"], rows)
+            sweep.trials[trial.bits] = replace(trial, failing="check")
+    budget.learnt(findings.result())
 
 
-def _chart(found: dict[str, Sequence[Trial] | Failure], limit: Fraction | None) -> Chart:
-    series = []
-    for name, trials in found.items():
-        points = (
-            {} if isinstance(trials, Failure) else {t.signal.bits: float(t.error) for t in trials if t.error}
-        )
-        if points:
-            series.append(Series(str(name), sorted(points), [points[bits] for bits in sorted(points)]))
-    if limit and series:
-        bits = [x for line in series for x in line.x]
-        series.append(Series("limit", [min(bits), max(bits)], [float(limit)] * 2, "limit"))
-    return Chart("Proved error against word length", "bits", "error", series, "log")
+def _compare(findings: Findings, design: Design, layouts: Sequence[Layout], budget: Budget) -> None:
+    options, chosen = findings.requirements.options, findings.chosen
+    others = {name_of(other): other for other in alternatives(design)}
+    findings.unfinished = dict.fromkeys(others, "all: the time ran out")
+    budget.learnt(findings.result())
+    start = chosen[1].best.bits if chosen and chosen[1].best else _FIRST_GUESS
+    wanted = [layout for layout in layouts if layout is not Layout.SPREAD]
+    search = partial(_alternative, findings.requirements, wanted, start)
+    with executor(options.jobs, options.cluster) as pool:
+        for name, found in zip(others, pool.map(search, others.values()), strict=True):
+            if isinstance(found, Failure):
+                findings.unfinished[name] = f"all: {found.reason}"
+            else:
+                del findings.unfinished[name]
+                findings.realizations |= {name: found} if found else {}
+            budget.progress(f"{len(findings.realizations)} of {len(others) + 1} realizations")
+            budget.learnt(findings.result())
+
+
+def _alternative(
+    requirements: Requirements, layouts: Sequence[Layout], start: int, design: Design, budget: Budget
+) -> list[Sweep]:
+    """None if the file's settings rule the realization out, as a format for a signal that it lacks does."""
+    found: list[Sweep] = []
+    try:
+        if not dict(design.arithmetic.formats).keys() <= set(signals(in_ample_words(design))):
+            return found
+    except Unrealizable:
+        return found
+    list(_searched(found, design, requirements, layouts, start, budget))
+    if best := shortest(found):
+        list(best[0].try_shorter(2, budget))
+    return found

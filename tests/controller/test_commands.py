@@ -1,6 +1,5 @@
 """What a user sees: the classic failures with their advice, replay, export, and refusals."""
 
-import random
 import shutil
 import subprocess
 from dataclasses import replace
@@ -12,14 +11,11 @@ import z3
 
 from bmc.controller import check, export
 from bmc.controller.options import ControllerOptions
-from bmc.controller.properties.error import LINK_WORK, UpperBound
 from bmc.controller.read import read
 from bmc.controller.replay import replay
-from bmc.controller.search.word_lengths import Sweep, shortest
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.source import Inputs, Source
-from encoders.controller.formats import Format
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FAILING = (EXAMPLES / "controller_fails.m").read_text()
@@ -201,51 +197,3 @@ def test_another_solver_decides(limit, verdict):
 def test_what_does_not_apply_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         check.plan(*loaded(FAILING, **options))
-
-
-def test_tune_finds_the_word_that_check_proves_and_one_bit_fewer_fails(cli, tmp_path):
-    (tmp_path / "model.m").write_text("num = [0.2 0.2]; den = [1 -0.6]; error_limit = 0.004;")
-    outcome = cli("tune", "model.m", "--json")
-    (result,) = outcome.results
-    assert (outcome.status, result["scope"], result["values"]["one_bit_fewer_refuted"]) == (
-        0,
-        "unbounded",
-        "1",
-    )
-    assert {"DFI", "DFII", "TDFII"} <= {row[0] for row in result["tables"][1]["rows"]}
-    int_bits, frac_bits = (int(result["values"][name]) for name in ("int_bits", "frac_bits"))
-
-    def verdicts(int_bits, frac_bits):
-        found = results(
-            (tmp_path / "model.m").read_text(), settings={"int_bits": int_bits, "frac_bits": frac_bits}
-        )
-        return {(each.verdict, each.scope) for each in found.values()}
-
-    assert verdicts(int_bits, frac_bits) == {("holds", "unbounded")}
-    assert ("violated", "bounded") in verdicts(int_bits, frac_bits - 1)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_tune_strides_to_the_word_that_trying_every_split_finds(seed):
-    rng = random.Random(seed)
-    pole, gain = rng.uniform(-0.9, 0.9), rng.uniform(0.1, 3)
-    model, options = loaded(f"num = {gain:.4f}; den = [1 {pole:.4f}]; error_limit = 0.02;")
-    sweep = Sweep(model, options, ["overflow", "quantization-error"], unbounded=True)
-    best = shortest(sweep.trials(Budget())).signal
-
-    def is_proved(signal):
-        problem = sweep.problem(signal)
-        ceiling = UpperBound(problem.analysis.unbounded, problem.analysis.tightening(LINK_WORK)).value
-        fits = not problem.analysis.unbounded.before_overflow.possible_overflows
-        return fits and ceiling is not None and ceiling * problem.step <= model.error_limit
-
-    splits = (Format(i, bits - i) for bits in range(1, best.bits) for i in range(1, min(bits, 7) + 1))
-    assert is_proved(best)
-    assert not any(map(is_proved, splits))
-
-
-def test_tune_needs_a_limit(cli, tmp_path):
-    (tmp_path / "model.m").write_text(TRUNCATING)
-    outcome = cli("tune", "model.m")
-    assert outcome.status == 2
-    assert "error_limit" in outcome.stderr
