@@ -8,13 +8,14 @@ from bmc.certificates.stability import System, stored_lyapunov
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome
 from bmc.errors import InputError, suggest
-from bmc.hybrid.explain import broken_part, charts_of, explained, trace_of
+from bmc.hybrid.explain import broken_part, charts_of, explained, texts, trace_of
 from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.proof.consistency import stuck_ode
+from bmc.hybrid.proof.counterexamples import Counterexample
 from bmc.hybrid.proof.induction import prove
 from bmc.hybrid.proof.prover import Prover
-from bmc.hybrid.proof.unrolling import Counterexample, Findings, search
+from bmc.hybrid.proof.unrolling import Findings, search
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
 from bmc.task import Attempt, Plan, Task
@@ -42,7 +43,7 @@ def plan(archive: Archive, options: HybridOptions) -> Plan:
     for model in archive.models:
         if options.properties and property_name(Archive((model,)), model) not in options.properties:
             continue
-        safety = _Safety(property_name(archive, model), model, options.bound)
+        safety = _Safety(property_name(archive, model), model, options)
         attempts = [
             Attempt(partial(safety.by_induction, 0)),
             Attempt(partial(safety.by_unrolling, 0), _SECONDS_BEFORE_SEARCH),
@@ -117,10 +118,11 @@ def _together(errors: Sequence[InputError]) -> InputError:
 
 
 class _Safety:
-    def __init__(self, name: str, model: Model, bound: int | None) -> None:
+    def __init__(self, name: str, model: Model, options: HybridOptions) -> None:
         self.name = name
         self._model = model
-        self._bound = bound
+        self._bound = options.bound
+        self._simulates = options.engine != "smt"
         self._failed_proof: Sequence[str] | None = None
         self._searched: Findings | None = None
 
@@ -134,7 +136,11 @@ class _Safety:
     def by_unrolling(self, first_round: int, budget: Budget) -> Result:
         prover = Prover(budget, first_round)
         self._searched = self._searched or search(
-            self._model, self._bound, prover, lambda so_far: budget.learnt(self._result(so_far))
+            self._model,
+            self._bound,
+            prover,
+            lambda so_far: budget.learnt(self._result(so_far)),
+            self._simulates,
         )
         return self._result(self._searched)
 
@@ -171,11 +177,13 @@ class _Safety:
         )
 
     def _violation(self, found: Counterexample, shortest: bool) -> Result:
-        broken = explained(broken_part(self._model.safe, found.run.values), found.run.values)
+        broken = explained(broken_part(self._model.safe, found.run), found.run.values)
         when = f"after {counted(found.depth, 'iteration')}" if loops(self._model.program) else "at its end"
         decisions = {
             kind: [number_text(value) for value in values] for kind, values in found.decisions.items()
         }
+        evidence = {"about": "run", "entry": self._model.name, "decisions": decisions}
+        roots = {"roots": True, "first": texts(found.first)} if found.roots else {}
         return Result(
             self.name,
             Verdict.VIOLATED,
@@ -184,6 +192,6 @@ class _Safety:
             values={"iterations": str(found.depth)},
             notes=() if shortest else ("A shorter counterexample was not ruled out.",),
             traces=[trace_of(found.run)],
-            evidence={"about": "run", "entry": self._model.name, "decisions": decisions},
+            evidence={**evidence, **roots},
             figures=charts_of(self._model, found.run),
         )

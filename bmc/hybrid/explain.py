@@ -4,10 +4,11 @@ from decimal import Context, Decimal
 from fractions import Fraction
 
 from bmc.hybrid.model import Model, Values
-from bmc.hybrid.semantics.simulate import TIME, Run
-from bmc.hybrid.semantics.truth import nearly, satisfies
+from bmc.hybrid.semantics.simulate import Run
+from bmc.hybrid.semantics.truth import nearly
 from bmc.result import Chart, Series, Trace
-from encoders.hybrid.logic.formulas import atoms, conjuncts, negation
+from encoders.hybrid.logic.formulas import atoms, conjuncts, gap, negation
+from encoders.hybrid.logic.intervals import Interval, Real, State, enclose, middle, signs
 from encoders.hybrid.logic.syntax import TRUE, Compare, Formula, Number
 from encoders.hybrid.logic.terms import Inexact, names_in
 from encoders.hybrid.logic.text import number_text, shown, term_text
@@ -15,35 +16,58 @@ from encoders.hybrid.modelplex.conditions import Margin, conditions_of
 from encoders.hybrid.modelplex.tolerance import Acceptance
 
 ELAPSED = "(time)"
-_SAMPLES = 24
+_SAMPLES, _MOST_SAMPLES = 24, 200
 _MOST_CHARTS = 6
+_DIGITS = 9
 
 
 def texts(values: Values) -> dict[str, str]:
     return {name: number_text(value) for name, value in values.items()}
 
 
-def rounded(value: Fraction, digits: int = 9) -> Decimal:
+def rounded(value: Fraction, digits: int = _DIGITS) -> Decimal:
     """For reading. Unlike `float`, it neither overflows nor underflows."""
     return Context(prec=digits).divide(value.numerator, value.denominator)
 
 
+def states_of(run: Run) -> list[State]:
+    return [({ELAPSED: time} if run.segments else {}) | dict(values) for time, values in run.history]
+
+
 def trace_of(run: Run) -> Trace:
-    steps = [
-        ({ELAPSED: number_text(time)} if run.segments else {}) | texts(values) for time, values in run.history
-    ]
-    return Trace("run", steps, marked=len(steps) - 1)
+    states = states_of(run)
+    steps = [{name: _value_text(value) for name, value in state.items()} for state in states]
+    enclosed = any(isinstance(value, Interval) for state in states for value in state.values())
+    note = "Irrational values are enclosed rigorously, and shown rounded." if enclosed else ""
+    return Trace("run", steps, marked=len(steps) - 1, note=note)
 
 
-def explained(formula: Formula, values: Values) -> str:
+def _shortened(value: Real) -> Fraction:
+    """An enclosed value gets the fewest digits that put it in its enclosure."""
+    if not isinstance(value, Interval):
+        return value
+    shortened = (Fraction(rounded(middle(value), digits)) for digits in range(1, _DIGITS))
+    return next((x for x in (Fraction(0), *shortened) if value.low <= x <= value.high), middle(value))
+
+
+def _value_text(value: Real) -> str:
+    if not isinstance(value, Interval):
+        return number_text(value)
+    near = rounded(_shortened(value))
+    return f"{near:f}" if 1e-6 < abs(near) < 1e12 else f"{near:g}"
+
+
+def explained(formula: Formula, values: State) -> str:
     """A condition, and for a comparison the values of its sides."""
     if not isinstance(formula, Compare):
         return shown(formula)
     try:
-        left, right = nearly(formula.left, values), nearly(formula.right, values)
+        left, right = (_shortened(enclose(side, values)) for side in (formula.left, formula.right))
     except ZeroDivisionError:
         return f"{shown(formula)}, which divides by zero"
-    digits = 9
+    if 0 in signs(enclose(gap(formula), values)):
+        left = right
+    digits = _DIGITS
     while left != right and rounded(left, digits - 1) == rounded(right, digits - 1):
         digits += 1
     found = [
@@ -77,13 +101,13 @@ def margin_text(margin: Margin) -> str:
     return number_text(margin) if isinstance(margin, Fraction) else str(margin)
 
 
-def broken_part(safe: Formula, values: Values) -> Formula:
-    return next(part for part in conjuncts(safe) if _breaks(part, values))
+def broken_part(safe: Formula, run: Run) -> Formula:
+    return next(part for part in conjuncts(safe) if _breaks(part, run))
 
 
-def _breaks(formula: Formula, values: Values) -> bool:
+def _breaks(formula: Formula, run: Run) -> bool:
     try:
-        return satisfies(negation(formula), values)
+        return run.satisfies(negation(formula))
     except Inexact:
         return False
 
@@ -92,15 +116,14 @@ def charts_of(model: Model, run: Run) -> list[Chart]:
     """Each variable over time, those of the broken condition first, with the limit that it sets."""
     if not run.time:
         return []
-    broken = broken_part(model.safe, run.values)
-    states = [(Fraction(0), run.history[0][1])]
+    broken = broken_part(model.safe, run)
+    points = [(Fraction(0), run.history[0][1])]
+    samples = max(_SAMPLES, _MOST_SAMPLES // len(run.segments))
     for segment in run.segments:
-        for k in range(_SAMPLES + 1):
-            moment = {TIME: segment.duration * k / _SAMPLES}
-            states.append(
-                (segment.start + moment[TIME], {n: nearly(p, moment) for n, p in segment.paths.items()})
-            )
-    states.append((run.time, run.values))
+        moments = (segment.duration * k / samples for k in range(samples + 1))
+        points += ((segment.start + moment, segment.motion.at(moment)) for moment in moments)
+    points.append((middle(run.time), run.values))
+    states = [(time, {name: middle(value) for name, value in state.items()}) for time, state in points]
     times = [float(rounded(time)) for time, _ in states]
     blamed = {name for atom in atoms(broken) for name in names_in(atom.left) | names_in(atom.right)}
     moving = [name for name in model.variables if len({values[name] for _, values in states}) > 1]
@@ -110,11 +133,7 @@ def charts_of(model: Model, run: Run) -> list[Chart]:
         series = [Series(name, times, heights)]
         for atom in atoms(broken):
             for side, limit in ((atom.left, atom.right), (atom.right, atom.left)):
-                if (
-                    term_text(side) == name
-                    and names_in(limit).isdisjoint(moving)
-                    and _breaks(atom, run.values)
-                ):
+                if term_text(side) == name and names_in(limit).isdisjoint(moving) and _breaks(atom, run):
                     level = float(rounded(nearly(limit, run.values)))
                     series.append(Series(shown(atom), [0, times[-1]], [level, level], "limit"))
         if name in blamed:

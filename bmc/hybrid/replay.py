@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from bmc.hybrid.explain import broken_part, explained, trace_of
+from bmc.hybrid.explain import broken_part, explained, states_of, trace_of
 from bmc.hybrid.language.numbers import bounds, exact
 from bmc.hybrid.model import Archive, Model, Values
 from bmc.hybrid.modelplex.readings import acceptance, judged
@@ -11,9 +11,10 @@ from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.read import step_formula
 from bmc.hybrid.semantics.conform import makes_step
 from bmc.hybrid.semantics.simulate import Run, failing_run
-from bmc.result import Replay, Result
+from bmc.result import Replay, Result, Trace
 from bmc.source import Source
 from encoders.hybrid.logic.formulas import both, holds, names
+from encoders.hybrid.logic.intervals import Interval, Real
 from encoders.hybrid.logic.syntax import Formula
 from encoders.hybrid.logic.terms import Inexact
 
@@ -37,13 +38,15 @@ def replay(archive: Archive, options: HybridOptions, result: Result, edited: boo
 
 
 def _run(model: Model, result: Result, edited: bool) -> Replay:
-    saved = _values(result.traces[0].steps[0])
+    saved = _values(result.evidence.get("first") or result.traces[0].steps[0])
     if missing := sorted(names(model.init) - set(saved)):
         return Replay(None if edited else False, f"the run gives no first value to {', '.join(missing)}")
     first = {name: saved.get(name, Fraction(0)) for name in model.variables}
     decisions = {kind: list(map(_number, texts)) for kind, texts in result.evidence["decisions"].items()}
     try:
-        run = failing_run(model, first, decisions, any_branch=edited)
+        run = failing_run(
+            model, first, decisions, roots=bool(result.evidence.get("roots")), any_branch=edited
+        )
     except Inexact as reason:
         return Replay(None if edited else False, str(reason))
     if model.understated and isinstance(run, Run):
@@ -51,10 +54,24 @@ def _run(model: Model, result: Result, edited: bool) -> Replay:
     if not isinstance(run, Run):
         return Replay(False, run)
     trace = trace_of(run)
-    if not edited and list(map(_values, trace.steps)) != list(map(_values, result.traces[0].steps)):
+    if not edited and not _records(result.traces[0], run):
         return Replay(False, "the recorded states are not those of the run")
-    return Replay(
-        True, f"the run breaks {explained(broken_part(model.safe, run.values), run.values)}", [trace]
+    return Replay(True, f"the run breaks {explained(broken_part(model.safe, run), run.values)}", [trace])
+
+
+def _records(trace: Trace, run: Run) -> bool:
+    """Whether it has the run's states: exact ones as they are, and enclosed ones to eight digits."""
+
+    def fits(recorded: Fraction, value: Real) -> bool:
+        if not isinstance(value, Interval):
+            return recorded == value
+        room = abs(recorded) / 10**8 + (value.high - value.low)
+        return value.low - room <= recorded <= value.high + room
+
+    states = states_of(run)
+    return len(states) == len(trace.steps) and all(
+        step.keys() == state.keys() and all(fits(_number(step[name]), state[name]) for name in step)
+        for step, state in zip(trace.steps, states, strict=True)
     )
 
 

@@ -2,6 +2,7 @@
 
 No one procedure is reliable: each settles in milliseconds some queries on which another never ends. So each
 gets a short slice of time in turn, and callers ask again with longer slices while something is undecided.
+Slices are processor time, so that a busy machine finds the same proofs.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +12,7 @@ from functools import partial
 
 import z3
 
-from bmc.engines.budget import Budget
+from bmc.engines.budget import Budget, OutOfTime
 from bmc.engines.solvers.smt import Outcome, check
 from bmc.hybrid.proof.instances import Witnesses, by_name, triggered
 from bmc.hybrid.proof.to_z3 import Translation, both_of, formula_of
@@ -197,14 +198,14 @@ class Prover:
 
         def from_goal() -> Answer:
             return self._by_relevance(
-                list(parts[-goals:]), list(parts[:-goals]), self.budget.part(3 * seconds)
+                list(parts[-goals:]), list(parts[:-goals]), self.budget.of_cpu(3 * seconds)
             )
 
         def from_latest_choice() -> Answer:
             split = conjuncts(split_cases(both(*parts), names(*parts)))
             if (latest := next((part for part in reversed(split) if isinstance(part, Or)), None)) is None:
                 return Answer(Outcome.UNKNOWN)
-            others, stage = [part for part in split if part is not latest], self.budget.part(4 * seconds)
+            others, stage = [part for part in split if part is not latest], self.budget.of_cpu(4 * seconds)
             return _first(
                 self._by_relevance(list(conjuncts(case)), others[:], stage) for case in latest.parts
             )
@@ -221,7 +222,7 @@ class Prover:
 
     def _by_relevance(self, chosen: list[Formula], others: list[Formula], stage: Budget) -> Answer:
         """Add a fact to those `chosen` only when a solution breaks it, and split a disjunction into cases."""
-        while (answer := self._run(_nlsat(1 + self._round), chosen, stage.remaining())).model is not None:
+        while (answer := self._run(_nlsat(1 + self._round), chosen, stage)).model is not None:
             seen = names(*chosen)
             others.sort(key=lambda part: (seen.isdisjoint(used := names(part)), len(used - seen), len(used)))
             exprs = (both_of(self._exact([part])) for part in others)
@@ -235,12 +236,13 @@ class Prover:
             chosen.append(fact)
         return answer
 
-    def _run(self, solver: z3.Solver, parts: Sequence[Formula], seconds: float) -> Answer:
-        self.budget.check()
-        if seconds <= 0:
-            return Answer(Outcome.UNKNOWN)
+    def _run(self, solver: z3.Solver, parts: Sequence[Formula], limit: float | Budget) -> Answer:
         solver.add(both_of(self._exact(parts)))
-        outcome = check(solver, self.budget, seconds=seconds)
+        try:
+            outcome = check(solver, limit if isinstance(limit, Budget) else self.budget.of_cpu(limit))
+        except OutOfTime:
+            self.budget.check()
+            return Answer(Outcome.UNKNOWN)
         return Answer(outcome, solver.model() if outcome is Outcome.SAT else None)
 
 

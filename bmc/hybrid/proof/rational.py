@@ -1,30 +1,35 @@
 """Turning a solver's solution, which may hold algebraic numbers, into one that exact arithmetic can check."""
 
 import itertools
+import math
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
 from bmc.engines.solvers.smt import Outcome
 from bmc.hybrid.proof.prover import Answer, Prover
-from encoders.hybrid.logic.formulas import compare, names
-from encoders.hybrid.logic.syntax import Formula, Name, Number
+from encoders.hybrid.logic.formulas import both, compare, conjuncts, names
+from encoders.hybrid.logic.syntax import Compare, Formula, Name, Number, Or
 
 _ORDERS = 6
+_MOST_CASES = 6
 _SHORT_ROUNDINGS = 4
 
 
 def rational_solution(
-    prover: Prover, formulas: Sequence[Formula], found: Answer
+    prover: Prover, formulas: Sequence[Formula], found: Answer, seconds: float = math.inf
 ) -> dict[str, Fraction] | None:
     """Pins one symbol after another near its value, and solves for the rest. None if that leads nowhere."""
     # Durations first: once they are numbers, what a motion must reach is mostly linear in the other symbols.
     symbols = sorted(names(*formulas), key=lambda symbol: (not symbol.startswith("tau#"), symbol))
+    stage = prover.budget.of_cpu(seconds)
     for attempt in range(_ORDERS):
         answer, pinned = found, list(formulas)
         for symbol in [*symbols, *symbols, None]:
             if all(answer.value(name)[1] for name in symbols):
                 return {name: answer.value(name)[0] for name in symbols}
+            if not stage.remaining():
+                return None
             if symbol is not None and not answer.value(symbol)[1]:
                 answer = _pin(prover, pinned, symbol, _roundings(answer.value(symbol)[0]), answer) or answer
         random.Random(attempt).shuffle(symbols)
@@ -47,6 +52,21 @@ def short_solution(
         tried = [wished[symbol], *values] if symbol in wished else values
         found = _pin(prover, pinned, symbol, tried, found, rational) or found
     return rational_solution(prover, pinned, found)
+
+
+def scattered(prover: Prover, formula: Formula, symbols: Sequence[str]) -> list[dict[str, Fraction]]:
+    """A few solutions, perhaps only near irrational ones, that between them meet each part of a disjunction."""
+    cases = [case for part in conjuncts(formula) if isinstance(part, Or) for case in part.parts]
+    equations = [part for part in conjuncts(formula) if isinstance(part, Compare) and part.relation == "="]
+    # A solver likes zero, which is often a state that never moves.
+    apart = both(
+        *(compare(Name(name), "!=") for name in symbols if all(names(e) != {name} for e in equations))
+    )
+    answers = [
+        prover.solve([formula]),
+        *(prover.glance([formula, case]) for case in (apart, *cases[:_MOST_CASES])),
+    ]
+    return [{name: a.value(name)[0] for name in symbols} for a in answers if a.model is not None]
 
 
 def _pin(

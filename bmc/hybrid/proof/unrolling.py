@@ -1,41 +1,36 @@
 """Looking for a shortest unsafe run by unrolling loops.
 
 A depth is cleared only if a formula that covers every run has no solution. A counterexample is reported only
-after it has been run in exact arithmetic, so an approximation can never produce one.
+after replay has confirmed it, so an approximation can never produce one. Where the solver cannot search,
+as along an ODE with no polynomial solution, simulation takes turns with it.
 """
 
 import itertools
 import random
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from bmc.engines.solvers.smt import Outcome
 from bmc.hybrid.model import Model
+from bmc.hybrid.proof.counterexamples import Counterexample, Simulation, from_solution
 from bmc.hybrid.proof.prover import Answer, Prover
-from bmc.hybrid.proof.rational import rational_solution
-from bmc.hybrid.semantics.simulate import Decisions, Run, failing_run
 from bmc.options import DEFAULT_BOUND
 from encoders.hybrid.logic.formulas import compare
-from encoders.hybrid.logic.syntax import Formula, Name, loops
-from encoders.hybrid.logic.terms import Inexact, number
-from encoders.hybrid.programs.execution import Path, decisions_taken
+from encoders.hybrid.logic.syntax import Formula, Name, Ode, Program, loops, statements
+from encoders.hybrid.logic.terms import number
+from encoders.hybrid.programs.execution import Path
+from encoders.hybrid.programs.flow import solve
 from encoders.hybrid.programs.unrolling import Unrolling
 
 _ROUNDS_FOR_SHORTER = 2
 _ROUNDS_WITHOUT_GAIN = 3
 _CLEARED_ONE_BY_ONE, _DEEPEST = 64, 2**14
 _SECONDS_FOR_A_DEPTH = 1.0
+_SECONDS_TO_SIMULATE, _SECONDS_TO_SIMULATE_LAST = 0.5, 3.0
+_DEEPEST_SIMULATED = 1024
 _GUESSES = (1, 2, 1, 3, Fraction(1, 2), 5, 10, 0, -1)
-
-
-@dataclass(frozen=True)
-class Counterexample:
-    run: Run
-    decisions: Decisions
-    depth: int
 
 
 @dataclass(frozen=True)
@@ -47,10 +42,27 @@ class Findings:
     """Why the next depth cannot be decided, however long the search."""
 
 
-def search(model: Model, bound: int | None, prover: Prover, learnt: Callable[[Findings], None]) -> Findings:
+def search(
+    model: Model,
+    bound: int | None,
+    prover: Prover,
+    learnt: Callable[[Findings], None],
+    simulates: bool = True,
+) -> Findings:
     """With no bound, it goes on past the usual depth for as long as each depth is quickly settled."""
-    found = _up_to(model, DEFAULT_BOUND if bound is None else bound, bound is None, prover, learnt)
-    if bound is not None or found.cleared < DEFAULT_BOUND:
+    simulation, deepest = Simulation(model, prover), _DEEPEST_SIMULATED if bound is None else bound
+
+    def simulated(seconds: float) -> Counterexample | None:
+        prover.budget.progress("simulating")
+        return simulation.counterexample(deepest, seconds) if simulates else None
+
+    first = simulated(_SECONDS_TO_SIMULATE) if _has_unsolved(model.program) else None
+    found = _up_to(
+        model, DEFAULT_BOUND if bound is None else bound, bound is None, prover, learnt, first, simulated
+    )
+    if found.obstacle and not found.counterexample:
+        return replace(found, counterexample=simulated(_SECONDS_TO_SIMULATE_LAST))
+    if bound is not None or found.counterexample or found.cleared < DEFAULT_BOUND:
         return found
     for depth in range(found.cleared + 1, _CLEARED_ONE_BY_ONE + 1):
         if (outcome := _Probe(model, depth, prover).outcome(0)) is not Outcome.UNSAT:
@@ -59,6 +71,11 @@ def search(model: Model, bound: int | None, prover: Prover, learnt: Callable[[Fi
             break
         learnt(found := Findings(depth))
     return replace(found, counterexample=_far_off(model, found.cleared, prover))
+
+
+def _has_unsolved(program: Program) -> bool:
+    odes = (statement for statement in statements(program) if isinstance(statement, Ode))
+    return any(solve(ode, {}, lambda stem: Name(f"{stem}#")).unsolved for ode in odes)
 
 
 def _far_off(model: Model, cleared: int, prover: Prover) -> Counterexample | None:
@@ -78,12 +95,17 @@ def _far_off(model: Model, cleared: int, prover: Prover) -> Counterexample | Non
 
 
 def _up_to(
-    model: Model, bound: int, gives_up: bool, prover: Prover, learnt: Callable[[Findings], None]
+    model: Model,
+    bound: int,
+    gives_up: bool,
+    prover: Prover,
+    learnt: Callable[[Findings], None],
+    best: Counterexample | None,
+    simulated: Callable[[float], Counterexample | None],
 ) -> Findings:
     depths = list(range(bound + 1 if loops(model.program) else 1))
     end, rounds_left, last_gain = len(depths), _ROUNDS_FOR_SHORTER, 0
     obstacles: dict[int, str] = {}
-    best: Counterexample | None = None
 
     def findings() -> Findings:
         first_open = min([*depths[:1], *obstacles, end])
@@ -91,6 +113,10 @@ def _up_to(
 
     for round_number in itertools.count():
         stalled = 0
+        if best:
+            end = min(end, best.depth)
+            depths = [depth for depth in depths if depth < end]
+            learnt(findings())
         for depth in list(depths):
             prover.budget.progress(f"depth {depth}")
             found = _Probe(model, depth, prover).outcome(round_number)
@@ -106,8 +132,11 @@ def _up_to(
             # A deeper bug is often easier to find than a shallower depth is to clear.
             elif (stalled := stalled + 1) > 2 + 2 * round_number:
                 break
+            if best and obstacles:
+                return findings()
         if not depths or (best and (rounds_left := rounds_left - 1) < 0):
             break
+        best = best or simulated(_SECONDS_TO_SIMULATE * (1 + round_number))
         if gives_up and round_number - last_gain >= _ROUNDS_WITHOUT_GAIN:
             break
         learnt(findings())
@@ -152,11 +181,11 @@ class _Probe:
         if answer.outcome is Outcome.SAT and model.understated:
             return "no run was found that witnesses the diamond"
         if answer.outcome is Outcome.SAT:
-            return "z3 finds unsafe runs, but none that can be replayed in rational arithmetic"
+            return "z3 finds unsafe runs, but none that replay can confirm"
         if answer.outcome is Outcome.UNKNOWN or (covering is Outcome.UNKNOWN and not unsolved):
             return Outcome.UNKNOWN
         if unsolved:
-            return "an ODE has no polynomial solution, so most of its runs cannot be searched"
+            return "an ODE has no polynomial solution, so only some of its runs can be searched"
         return "safety may fail by a division by zero, or along a domain that is only approximated"
 
     def _parameter_guesses(self, seed: int) -> Iterator[Sequence[Formula]]:
@@ -176,16 +205,4 @@ class _Probe:
             yield guess
 
     def _confirmed(self, path: Path, answer: Answer) -> Counterexample | None:
-        if self._model.understated:
-            return None
-        if answer.model is None or (solution := rational_solution(self._prover, path.facts, answer)) is None:
-            return None
-        values = defaultdict(Fraction, solution)
-        decisions: dict[str, list[Fraction]] = {}
-        try:
-            for kind, value in decisions_taken(path.decisions, values):
-                decisions.setdefault(kind, []).append(value)
-            run = failing_run(self._model, {name: values[name] for name in self._model.variables}, decisions)
-        except Inexact:
-            return None
-        return Counterexample(run, decisions, self._depth) if isinstance(run, Run) else None
+        return from_solution(self._model, self._prover, path, answer, self._depth)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from bmc.hybrid.model import Model, Values
-from bmc.hybrid.semantics.simulate import TIME, domain_of, motion, stays_in
+from bmc.hybrid.semantics.motion import TIME, domain_of, motion, stays_in
 from encoders.hybrid.logic import terms
 from encoders.hybrid.logic.cases import solved_for
 from encoders.hybrid.logic.formulas import (

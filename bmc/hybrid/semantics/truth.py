@@ -1,43 +1,53 @@
 """Whether a state satisfies a formula that may have quantifiers, roots or transcendental functions."""
 
-import math
-import operator
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
-from typing import Any
 
-from bmc.hybrid.model import Values
 from encoders.hybrid.logic.elimination import Elimination, Stuck
-from encoders.hybrid.logic.formulas import RELATIONS, guarded, holds, lenient, negation, substitute
+from encoders.hybrid.logic.formulas import (
+    RELATIONS,
+    gap,
+    gap_relation,
+    guarded,
+    lenient,
+    names,
+    negation,
+    substitute,
+)
+from encoders.hybrid.logic.intervals import Interval, State, enclose, middle, signs
+from encoders.hybrid.logic.polynomial import expand_gap
 from encoders.hybrid.logic.roots import has_solution
-from encoders.hybrid.logic.syntax import And, Compare, Formula, Name, Number, Quantified, Term
-from encoders.hybrid.logic.terms import Inexact, subtract, value_of
+from encoders.hybrid.logic.syntax import And, Compare, Formula, Number, Or, Quantified, Term
+from encoders.hybrid.logic.terms import Inexact
+from encoders.hybrid.logic.text import shown
 
-_BITS = 300
 
+def satisfies(formula: Formula, values: State, equal: Sequence[Compare] = ()) -> bool:
+    """As `holds`. The sides of each comparison in `equal` are known to be equal.
 
-def satisfies(formula: Formula, values: Values) -> bool:
-    """As `holds`. Raises `Inexact` if neither exact arithmetic nor an enclosure can tell."""
-    if isinstance(formula, Compare):
+    Raises `Inexact` if neither exact arithmetic nor an enclosure can tell.
+    """
+
+    def truth(part: Compare | Quantified) -> bool:
+        if isinstance(part, Quantified):
+            return _quantified(part, values)
         try:
-            return holds(formula, values)
-        except Inexact:
-            gap = _enclosure(subtract(formula.left, formula.right), values)
-            if gap.a <= 0 <= gap.b:
-                raise
-            return bool(RELATIONS[formula.relation](1 if gap.a > 0 else -1, 0))
-    if isinstance(formula, Quantified):
-        closed = substitute(formula.body, {name: Number(value) for name, value in values.items()})
-        try:
-            body = Elimination().without_quantifiers(
-                lenient(negation(closed)) if formula.every else guarded(closed)
-            )
-        except Stuck:
-            raise Inexact("nested quantifiers cannot be evaluated") from None
-        return has_solution(body, formula.variable) != formula.every
-    settles, doubt = not isinstance(formula, And), None
+            distance = enclose(gap(part), values)
+        except ZeroDivisionError:
+            return False
+        return decided(part, [0] if any(ratio(part, other) for other in equal) else signs(distance))
+
+    return combined(formula, truth)
+
+
+def combined(formula: Formula, truth: Callable[[Compare | Quantified], bool]) -> bool:
+    """A part that raises `Inexact` matters only if no other part settles the formula."""
+    if not isinstance(formula, And | Or):
+        return truth(formula)
+    settles, doubt = isinstance(formula, Or), None
     for part in formula.parts:
         try:
-            if satisfies(part, values) == settles:
+            if combined(part, truth) == settles:
                 return settles
         except Inexact as error:
             doubt = error
@@ -46,33 +56,38 @@ def satisfies(formula: Formula, values: Values) -> bool:
     return not settles
 
 
-def nearly(term: Term, values: Values) -> Fraction:
+def decided(atom: Compare, gap_signs: Iterable[int]) -> bool:
+    """The truth of a comparison whose gap has one of these signs."""
+    truths = {bool(RELATIONS[gap_relation(atom)](sign, 0)) for sign in gap_signs}
+    if len(truths) > 1:
+        raise Inexact(f"an enclosure is too wide to decide {shown(atom)}")
+    return truths.pop()
+
+
+def ratio(atom: Compare, other: Compare) -> Fraction | None:
+    """The number that turns the other's gap into this one's, if there is one."""
+    ours, theirs = expand_gap(atom).coefficients, expand_gap(other).coefficients
+    found = {ours[monomial] / theirs[monomial] for monomial in ours} if ours.keys() == theirs.keys() else ()
+    return next(iter(found)) if len(found) == 1 else None
+
+
+def nearly(term: Term, values: State) -> Fraction:
     """The value, or if it is irrational, a close one."""
+    return middle(enclose(term, values))
+
+
+def exact_part(values: State) -> dict[str, Term]:
+    return {name: Number(value) for name, value in values.items() if not isinstance(value, Interval)}
+
+
+def _quantified(formula: Quantified, values: State) -> bool:
+    if not names(formula) <= (exact := exact_part(values)).keys():
+        raise Inexact("a quantifier cannot be evaluated on enclosures")
+    closed = substitute(formula.body, exact)
     try:
-        return value_of(term, values)
-    except Inexact:
-        return Fraction(float(_enclosure(term, values).mid))
-
-
-def _enclosure(term: Term, values: Values) -> Any:
-    from mpmath import iv
-
-    iv.prec = _BITS
-    if isinstance(term, Name | Number):
-        value = value_of(term, values)
-        return iv.mpf(value.numerator) / value.denominator
-    first, *rest = (_enclosure(argument, values) for argument in term.arguments)
-    if (term.operator == "pow" and first.a <= 0) or (term.operator == "/" and 0 in rest[0]):
-        raise Inexact("a term may have no value")
-    functions: dict[str, Any] = {
-        "+": lambda *parts: sum(parts),
-        "*": lambda *parts: math.prod(parts),
-        "neg": operator.neg,
-        "/": operator.truediv,
-        "^": lambda base, exponent: base ** int(exponent.a),
-        "pow": lambda base, exponent: iv.exp(exponent * iv.log(base)),
-        "abs": abs,
-        "min": lambda a, b: (a + b - abs(a - b)) / 2,
-        "max": lambda a, b: (a + b + abs(a - b)) / 2,
-    }
-    return (functions.get(term.operator) or getattr(iv, term.operator))(first, *rest)
+        body = Elimination().without_quantifiers(
+            lenient(negation(closed)) if formula.every else guarded(closed)
+        )
+    except Stuck:
+        raise Inexact("nested quantifiers cannot be evaluated") from None
+    return has_solution(body, formula.variable) != formula.every

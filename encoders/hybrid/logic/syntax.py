@@ -170,3 +170,9 @@ def written(program: Program) -> tuple[str, ...]:
 
 def loops(program: Program) -> list[Loop]:
     return [statement for statement in statements(program) if isinstance(statement, Loop)]
+
+
+def conditions(program: Program) -> list[Formula]:
+    """Its tests and domains."""
+    found = (statement for statement in statements(program) if isinstance(statement, Assume | Ode))
+    return [statement.domain if isinstance(statement, Ode) else statement.condition for statement in found]

@@ -2,9 +2,8 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from typing import Literal, TypeAlias
 
 from encoders.hybrid.logic import terms
@@ -15,7 +14,6 @@ from encoders.hybrid.logic.formulas import (
     defined,
     either,
     guarded,
-    holds,
     lenient,
     substitute,
 )
@@ -23,7 +21,6 @@ from encoders.hybrid.logic.polynomial import compact
 from encoders.hybrid.logic.syntax import (
     FALSE,
     TRUE,
-    And,
     Apply,
     Assign,
     Assume,
@@ -33,7 +30,6 @@ from encoders.hybrid.logic.syntax import (
     Loop,
     Name,
     Ode,
-    Or,
     Program,
     Term,
 )
@@ -86,24 +82,14 @@ def is_fresh(symbol: str) -> bool:
 
 
 def decisions_taken(
-    decisions: Sequence[Decision | Fork], values: Mapping[str, Fraction]
-) -> Iterator[tuple[Kind, Fraction]]:
-    """Those of the run that a solution of the path's facts describes, in program order."""
+    decisions: Sequence[Decision | Fork], fit: Callable[[Formula], float]
+) -> Iterator[Decision]:
+    """Those of one run, in program order. `fit` says how well the run satisfies the facts of a way."""
     for decision in decisions:
         if isinstance(decision, Decision):
-            yield decision.kind, terms.value_of(decision.value, values)
+            yield decision
         else:
-            taken = (inner for way, inner in decision.ways if _may_hold(way, values))
-            yield from decisions_taken(next(taken, ()), values)
-
-
-def _may_hold(formula: Formula, values: Mapping[str, Fraction]) -> bool:
-    if isinstance(formula, And | Or):
-        return (all if isinstance(formula, And) else any)(_may_hold(p, values) for p in formula.parts)
-    try:
-        return holds(formula, values)
-    except terms.Inexact:
-        return True
+            yield from decisions_taken(max(decision.ways, key=lambda way: fit(way[0]))[1], fit)
 
 
 class Execution(ABC):

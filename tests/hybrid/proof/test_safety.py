@@ -93,8 +93,7 @@ def test_violated(formula):
 @pytest.mark.parametrize(
     ("formula", "reason"),
     [
-        ("x = 1 -> [{x' = x}] x <= 2", "no polynomial solution"),
-        ("[x := *; ?x^2 = 2;] false", "rational"),
+        ("[x := *; ?x^2 = 2; y := x*x*x;] y != 2*x", "replay can confirm"),
         ("[y := x/x;] y = 1", "division by zero"),
     ],
 )
