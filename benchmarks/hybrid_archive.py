@@ -9,6 +9,7 @@ breaks it.
 """
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import re
@@ -50,9 +51,10 @@ class Entry:
         return read(Inputs((self.source,)), HybridOptions(entry=self.name or None))
 
 
-def entries(folder: Path) -> Iterator[Entry]:
+def entries(folder: Path, annotated: bool = True) -> Iterator[Entry]:
     for path in sorted(folder.rglob("*.ky[xa]")):
         source = Source.load(path)
+        source = source if annotated else Source.of(source.name, unannotated(source.text))
         try:
             found = [] if path.stem.endswith("_v463") else entries_of(source)
         except InputError:
@@ -60,8 +62,18 @@ def entries(folder: Path) -> Iterator[Entry]:
         ends = [*(entry.start for entry in found[1:]), len(source.text)]
         for entry, end in zip(found, ends, strict=False):
             text = re.sub(r"/\*.*?\*/", "", source.text[entry.start : end], flags=re.DOTALL)
-            if re.search(r'\bTactic\s*"(?!Proof should fail)', text) and not re.search(r"\AExercise|_____|\^\s*@|[;}]\s*--", text):
+            if re.search(r'\bTactic\s*"(?!Proof should fail)', text) and not re.search(
+                r"\AExercise|_____|\^\s*@|[;}]\s*--", text
+            ):
                 yield Entry(str(path.relative_to(folder)), entry.name, source)
+
+
+def unannotated(text: str) -> str:
+    kept, *rest = re.split(r"@invariant\s*(?=\()", text)
+    for piece in rest:
+        depths = itertools.accumulate((sign == "(") - (sign == ")") for sign in piece)
+        kept += piece[next((k for k, depth in enumerate(depths, 1) if not depth), 0) :]
+    return kept
 
 
 def attempted(archive: Archive, attempt: int, seconds: float) -> Outcome:
@@ -122,11 +134,12 @@ def main() -> None:
     parser.add_argument("--match", default="", help="only entries whose file or name has this pattern")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--results", type=Path, help="JSON lines to add to; entries in it are not run again")
+    parser.add_argument("--unannotated", action="store_true", help="leave out every @invariant")
     asked = parser.parse_args()
     lines = asked.results.read_text().splitlines() if asked.results and asked.results.exists() else []
     known = {row["entry"]: row for row in map(json.loads, lines)}
     rows = []
-    for entry in entries(asked.folder):
+    for entry in entries(asked.folder, not asked.unannotated):
         if re.search(asked.match, str(entry)):
             rows.append(row := known.get(str(entry)) or judged(entry, asked.seconds))
             if asked.results and str(entry) not in known:

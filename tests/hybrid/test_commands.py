@@ -14,7 +14,7 @@ from bmc.errors import InputError
 from bmc.hybrid.runtime import Monitor, Sandbox
 from bmc.source import Source
 from tests.hybrid.helpers import EXAMPLES, TANK, problem
-from tests.hybrid.test_read import ARCHIVE
+from tests.hybrid.language.test_read import ARCHIVE
 
 STATE = {"wall": 10, "A": 1, "B": 2, "cycle": 0.5, "x": 8, "v": 2.5, "a": 1, "t": 0.5}
 

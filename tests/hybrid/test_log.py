@@ -14,7 +14,7 @@ from encoders.hybrid.logic.syntax import TRUE, Name
 from encoders.hybrid.logic.terms import replace as renamed
 from encoders.hybrid.modelplex.conditions import conditions_of
 from tests.hybrid.helpers import ROBOT, TANK, monitored, problem, replayed
-from tests.hybrid.test_algebra import RELATIONS, term
+from tests.hybrid.logic.test_algebra import RELATIONS, term
 
 CLEAN = """full,cycle,level,flow,t
 2000,2,1000.1,0,0

@@ -16,7 +16,7 @@ from encoders.hybrid.logic.formulas import (
     names,
     negation,
 )
-from encoders.hybrid.logic.syntax import FALSE, TRUE, And, Compare, Formula, Or, Relation
+from encoders.hybrid.logic.syntax import FALSE, TRUE, And, Compare, Formula, Name, Or, Relation
 from encoders.hybrid.logic.terms import replace
 from encoders.hybrid.programs import invariance
 from encoders.hybrid.programs.flow import Flow
@@ -29,64 +29,76 @@ class Motion:
 
     def __init__(self, prover: Prover, flow: Flow, known: Iterable[Formula]) -> None:
         self._prover = prover
-        self._flow = flow
-        self._known = list(known)
+        self.flow = flow
+        self.known = list(known)
         self.learnt: list[Formula] = []
         self.lemmas: list[tuple[Formula, Rule]] = []
         """What `cut` has learnt, and why it stays true, as `bmc.certificates.hybrid` reads it."""
 
     def cut(self, claim: Formula) -> bool:
         """Learn the claim, if it can be shown true at the start and ever after."""
-        if not self._prover.proves(self._known, self._flow.initially(claim)):
+        if not self._prover.proves(self.known, self.flow.initially(claim)):
             return False
         if (rule := self._stays(claim, [])) is not None:
-            self._learn(claim)
-            self.lemmas.append((claim, rule))
+            self.accept(claim, rule)
         return rule is not None
+
+    def accept(self, claim: Formula, rule: Rule) -> None:
+        """Learn a claim that the caller has proved: true at the start, and staying so by this rule."""
+        self._learn(claim)
+        self.lemmas.append((claim, rule))
 
     def require(self, claim: Formula) -> bool:
         """Learn the claim and that the motion starts inside it, if it can be shown never to leave."""
-        start = self._flow.initially(claim)
+        start = self.flow.initially(claim)
         if proved := self._stays(claim, [start]) is not None:
             self._learn(start, claim)
         return proved
 
     def pursue(self, goals: Iterable[Formula]) -> None:
         """Learn which comparisons of the goals stay true, or even only get truer."""
-        moving = self._flow.rates
+        moving = self.flow.rates
         comparisons = (atom for goal in goals for atom in atoms(split_cases(goal, moving)))
         for atom in dict.fromkeys(comparisons):
-            if names(atom).isdisjoint(self._flow.unsolved) or atom in self._known or self.cut(atom):
+            if names(atom).isdisjoint(self.flow.unsolved) or atom in self.known or self.cut(atom):
                 continue
-            start, distance = self._flow.initially(atom), gap(atom)
+            start, distance = self.flow.initially(atom), gap(atom)
             relation: Relation = "=" if atom.relation in ("=", "!=") else ">="
-            truer = compare(distance, relation, replace(distance, self._flow.origin))
-            if not self._prover.possible(*self._known, negation(truer)) or self.cut(truer):
+            truer = compare(distance, relation, replace(distance, self.flow.origin))
+            if not self._prover.possible(*self.known, negation(truer)) or self.cut(truer):
                 continue
             self.cut(implies(start, atom))
 
     def explore(self) -> None:
         """Learn what the shape of the equations suggests, and which facts about the start they conserve."""
-        for fact in (*self._known, *triggered(self._known, self._prover.possible)):
-            if isinstance(fact, Compare) and (kept := invariance.conserved(self._flow, fact)) not in (
+        for fact in (*self.known, *triggered(self.known, self._prover.possible)):
+            if isinstance(fact, Compare) and (kept := invariance.conserved(self.flow, fact)) not in (
                 TRUE,
-                *self._known,
+                *self.known,
             ):
                 self.cut(kept)
-        for candidate in (*invariance.first_integrals(self._flow), *invariance.travel_bounds(self._flow)):
+        for candidate in (*invariance.first_integrals(self.flow), *invariance.travel_bounds(self.flow)):
             self.cut(candidate)
-        for trend, tangent in invariance.trends(self._flow):
+        for trend, tangent in invariance.trends(self.flow):
             if self.cut(trend):
                 self.cut(tangent)
 
+    def keep_signs(self) -> None:
+        """Learn which variables keep their sign, each perhaps because others do."""
+        relations: tuple[Relation, ...] = (">", "<", ">=", "<=")
+        pending = list(self.flow.unsolved)
+        for _ in range(len(pending)):
+            left = [x for x in pending if not any(self.cut(compare(Name(x), r)) for r in relations)]
+            pending = left if left != pending else []
+
     def _learn(self, *facts: Formula) -> None:
-        new = [part for fact in facts for part in conjuncts(fact) if part not in self._known]
-        self._known += new
+        new = [part for fact in facts for part in conjuncts(fact) if part not in self.known]
+        self.known += new
         self.learnt += new
 
     def _stays(self, formula: Formula, also: Sequence[Formula]) -> Rule | None:
         """Why a formula that is true at the start stays true, given `also` at every moment."""
-        facts, flow = [*self._known, *also], self._flow
+        facts, flow = [*self.known, *also], self.flow
         formula = split_cases(formula, flow.rates)
         if names(formula).isdisjoint(flow.rates):
             return ["fixed"]
@@ -114,8 +126,8 @@ class Motion:
 
     def _premises(self, atom: Compare, facts: Sequence[Formula]) -> list[int] | None:
         choices = []
-        for side, strict, given in invariance.sides(self._flow, atom):
-            premises = enumerate(invariance.premises(self._flow, side, strict))
+        for side, strict, given in invariance.sides(self.flow, atom):
+            premises = enumerate(invariance.premises(self.flow, side, strict))
             proved = (
                 k
                 for k, premise in premises

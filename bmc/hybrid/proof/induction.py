@@ -7,7 +7,7 @@ proved and what is known on entry.
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import IntEnum
 from typing import Any
@@ -15,7 +15,18 @@ from typing import Any
 from bmc.hybrid.model import Model
 from bmc.hybrid.proof.differential import Motion
 from bmc.hybrid.proof.prover import Prover
-from encoders.hybrid.logic.formulas import both, compare, conjuncts, defined, guarded, names
+from encoders.hybrid.logic.formulas import (
+    both,
+    compare,
+    conjuncts,
+    defined,
+    disjuncts,
+    either,
+    guarded,
+    names,
+    stem,
+    substitute,
+)
 from encoders.hybrid.logic.stored import stored
 from encoders.hybrid.logic.syntax import (
     Assign,
@@ -25,18 +36,22 @@ from encoders.hybrid.logic.syntax import (
     Compare,
     Formula,
     Loop,
+    Name,
     Ode,
+    Or,
     Program,
     Term,
+    old,
     statements,
     written,
 )
 from encoders.hybrid.logic.text import shown
 from encoders.hybrid.programs.abstraction import Abstraction, Detail
 from encoders.hybrid.programs.execution import Path
-from encoders.hybrid.programs.flow import Flow
+from encoders.hybrid.programs.flow import Flow, has_unsolved
 
 _MOST_PATHS = 32
+_SECONDS_FOR_SYNTHESIS = 4.0
 
 
 class _Search(IntEnum):
@@ -46,6 +61,7 @@ class _Search(IntEnum):
     FLOWS = 1
     INITIAL = 2
     CONDITIONS = 3
+    SYNTHESIS = 4
 
 
 @dataclass(frozen=True)
@@ -59,9 +75,10 @@ class Proof:
 
 def prove(model: Model, prover: Prover, rounds: float = math.inf) -> Proof:
     """Goes on, with more time for each query, for as long as an undecided query may be what is missing."""
+    searches = list(_Search)[: None if has_unsolved(model.program) else _Search.SYNTHESIS]
     while True:
         attempts = []
-        for search in _Search:
+        for search in searches:
             attempts.append(proof := _Induction(model, prover, search).proof())
             if proof.proved:
                 return proof
@@ -79,6 +96,7 @@ class _Induction(Abstraction):
         self._model = model
         self._prover = prover
         self._search = search
+        self._stage = prover.budget.of_cpu(_SECONDS_FOR_SYNTHESIS * prover.effort)
         self._goals: list[Formula] = list(conjuncts(guarded(model.safe)))
         self._guards = set(self._goals).difference(conjuncts(model.safe))
         self._notes: dict[object, list[str]] = {}
@@ -123,6 +141,12 @@ class _Induction(Abstraction):
             needed = conjuncts(defined(*(rate for _, rate in ode.rates)))
             unknown = [part for part in needed if not self._always([path], part)]
             motion.pursue(path.at_end(goal) for goal in (*unknown, *self._goals))
+        if self._search is _Search.SYNTHESIS:
+            from bmc.hybrid.proof.synthesis import synthesize
+
+            motion.keep_signs()
+            found = synthesize(motion, [path.at_end(goal) for goal in self._goals], self._prover, self._stage)
+            self._notes[ode] = [f"{kind}: {_in_variables(lemma, flow)}" for kind, lemma in found]
         self._steps.append({"lemmas": [[stored(lemma), rule] for lemma, rule in motion.lemmas]})
         return [part for lemma, _ in motion.lemmas for part in conjuncts(lemma)]
 
@@ -158,10 +182,12 @@ class _Induction(Abstraction):
         if self._search < _Search.INITIAL:
             return []
         changed, found = written(loop.body), list(conjuncts(self._model.init))
+        if not loop.claims:
+            found += _excused(self._goals, [part for part in found if not names(part).isdisjoint(changed)])
         for statement in statements(loop.body):
             if isinstance(statement, Assign) and statement.value is not None:
                 found += conjuncts(defined(statement.value))
-        if self._search is _Search.CONDITIONS:
+        if self._search >= _Search.CONDITIONS:
             for statement in statements(loop.body):
                 if isinstance(statement, Ode | Assume):
                     found += conjuncts(
@@ -174,6 +200,22 @@ class _Induction(Abstraction):
 
     def _always(self, paths: Sequence[Path], formula: Formula) -> bool:
         return all(self._prover.proves(path.facts, path.at_end(formula)) for path in paths)
+
+
+def _excused(goals: Sequence[Formula], facts: Sequence[Formula]) -> Iterator[Formula]:
+    """A goal such as "stopped, or apart" suggests "stopped, or as far apart as at the start"."""
+    for goal in goals:
+        for excuse, fact in itertools.product(goal.parts if isinstance(goal, Or) else (), facts):
+            others = names(*(part for part in disjuncts(goal) if part is not excuse))
+            if names(excuse) < names(fact) and not (others - names(excuse)).isdisjoint(names(fact)):
+                yield either(excuse, fact)
+
+
+def _in_variables(lemma: Formula, flow: Flow) -> str:
+    """With x for a variable's value along the motion, and old(x) for its first."""
+    now = {symbol: Name("time" if symbol == flow.time else stem(symbol)) for symbol in names(lemma)}
+    first = {x.name: Name(old(stem(s))) for s, x in flow.origin.items() if isinstance(x, Name)}
+    return shown(substitute(lemma, now | first))
 
 
 def _paths(program: Program) -> int:

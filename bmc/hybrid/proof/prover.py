@@ -67,6 +67,11 @@ class Prover:
         self._possible: dict[Formula, bool] = {}
         self._conditions: dict[Formula, tuple[Formula, ...]] = {}
 
+    @property
+    def effort(self) -> int:
+        """How many times as long as the first its slices are now."""
+        return 1 << self._round
+
     def try_harder(self) -> None:
         self._round += 1
         self.undecided = 0
@@ -179,7 +184,7 @@ class Prover:
             return answer if answer.outcome is Outcome.UNSAT else Answer(Outcome.UNKNOWN)
 
         def directly(solver: z3.Solver, count: int) -> Answer:
-            answer = self._run(solver, [*plain, *general[:count]], 2 * _FIRST_SLICE * 2**self._round)
+            answer = self._run(solver, [*plain, *general[:count]], 2 * _FIRST_SLICE * self.effort)
             whole = count >= len(general) or answer.outcome is Outcome.UNSAT
             return answer if whole else Answer(Outcome.UNKNOWN)
 
@@ -194,7 +199,7 @@ class Prover:
         return next((a for a in answers if a.outcome is not Outcome.UNKNOWN), Answer(Outcome.UNKNOWN))
 
     def _procedures(self, parts: Sequence[Formula], goals: int) -> dict[str, Callable[[], Answer]]:
-        seconds = _FIRST_SLICE * 2**self._round
+        seconds = _FIRST_SLICE * self.effort
 
         def from_goal() -> Answer:
             return self._by_relevance(

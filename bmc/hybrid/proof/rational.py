@@ -55,7 +55,7 @@ def short_solution(
 
 
 def scattered(prover: Prover, formula: Formula, symbols: Sequence[str]) -> list[dict[str, Fraction]]:
-    """A few solutions, perhaps only near irrational ones, that between them meet each part of a disjunction."""
+    """A few solutions, rounded if irrational, that between them meet each part of a disjunction."""
     cases = [case for part in conjuncts(formula) if isinstance(part, Or) for case in part.parts]
     equations = [part for part in conjuncts(formula) if isinstance(part, Compare) and part.relation == "="]
     # A solver likes zero, which is often a state that never moves.

@@ -18,10 +18,10 @@ from bmc.hybrid.proof.counterexamples import Counterexample, Simulation, from_so
 from bmc.hybrid.proof.prover import Answer, Prover
 from bmc.options import DEFAULT_BOUND
 from encoders.hybrid.logic.formulas import compare
-from encoders.hybrid.logic.syntax import Formula, Name, Ode, Program, loops, statements
+from encoders.hybrid.logic.syntax import Formula, Name, loops
 from encoders.hybrid.logic.terms import number
 from encoders.hybrid.programs.execution import Path
-from encoders.hybrid.programs.flow import solve
+from encoders.hybrid.programs.flow import has_unsolved
 from encoders.hybrid.programs.unrolling import Unrolling
 
 _ROUNDS_FOR_SHORTER = 2
@@ -56,7 +56,7 @@ def search(
         prover.budget.progress("simulating")
         return simulation.counterexample(deepest, seconds) if simulates else None
 
-    first = simulated(_SECONDS_TO_SIMULATE) if _has_unsolved(model.program) else None
+    first = simulated(_SECONDS_TO_SIMULATE) if has_unsolved(model.program) else None
     found = _up_to(
         model, DEFAULT_BOUND if bound is None else bound, bound is None, prover, learnt, first, simulated
     )
@@ -71,11 +71,6 @@ def search(
             break
         learnt(found := Findings(depth))
     return replace(found, counterexample=_far_off(model, found.cleared, prover))
-
-
-def _has_unsolved(program: Program) -> bool:
-    odes = (statement for statement in statements(program) if isinstance(statement, Ode))
-    return any(solve(ode, {}, lambda stem: Name(f"{stem}#")).unsolved for ode in odes)
 
 
 def _far_off(model: Model, cleared: int, prover: Prover) -> Counterexample | None:

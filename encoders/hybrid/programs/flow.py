@@ -6,7 +6,20 @@ from fractions import Fraction
 
 from encoders.hybrid.logic.formulas import both, compare, conjuncts, names, substitute
 from encoders.hybrid.logic.polynomial import Opaque, Polynomial, constant, expand, total, variable
-from encoders.hybrid.logic.syntax import FALSE, ONE, ZERO, Formula, Name, Number, Ode, Term, old, primed
+from encoders.hybrid.logic.syntax import (
+    FALSE,
+    ONE,
+    ZERO,
+    Formula,
+    Name,
+    Number,
+    Ode,
+    Program,
+    Term,
+    old,
+    primed,
+    statements,
+)
 from encoders.hybrid.logic.terms import PIECEWISE, add, apply, divide, multiply, names_in, power, replace
 
 
@@ -113,3 +126,9 @@ def solve(ode: Ode, start: Mapping[str, Term], fresh: Callable[[str], Name]) -> 
         rates = {symbol: rate.replace(solved) for symbol, rate in rates.items()}
         now = {name: replace(value, solved) for name, value in now.items()}
     return Flow(time, start, now, {time: constant(1), **rates}, {time: ZERO, **origin})
+
+
+def has_unsolved(program: Program) -> bool:
+    """Whether one of its ODEs has no polynomial solution."""
+    odes = (statement for statement in statements(program) if isinstance(statement, Ode))
+    return any(solve(ode, {}, lambda stem: Name(f"{stem}#")).unsolved for ode in odes)

@@ -21,6 +21,9 @@ from encoders.hybrid.logic.syntax import FALSE, TRUE, Compare, Formula, Name, Op
 from encoders.hybrid.logic.terms import add, apply, multiply, replace, subtract
 from encoders.hybrid.programs.flow import Flow
 
+STRICT_BARRIER = 2
+"""Its place among the `premises`."""
+
 _ANTIDERIVATIVES: Mapping[str, Operator] = {"sin": "cos", "cos": "sin", "exp": "exp"}
 
 
@@ -35,7 +38,13 @@ def premises(flow: Flow, polynomial: Polynomial, strict: bool) -> Iterator[Formu
     # Gronwall's lemma needs a cofactor that stays bounded.
     bounded = defined(*(factor.term for factor in cofactor.hidden(flow.rates)))
     yield both(smooth, bounded, (rate - cofactor * polynomial).compared(">=")) if cofactor else FALSE
-    yield both(smooth, implies(polynomial.compared("="), rate.compared(">")))
+    yield strict_barrier(flow, polynomial)
+
+
+def strict_barrier(flow: Flow, polynomial: Polynomial) -> Formula:
+    """That it rises wherever it is zero."""
+    rises = flow.derivative(polynomial).compared(">")
+    return both(flow.smooth(polynomial), implies(polynomial.compared("="), rises))
 
 
 def sides(flow: Flow, atom: Compare) -> Iterator[tuple[Polynomial, bool, Formula]]:
