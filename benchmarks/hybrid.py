@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import sandboxes
 from benchmarks.measure import CORPUS, Measure, bmc, measure, print_table, read_table
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome
@@ -78,23 +79,23 @@ def logs(folder: Path) -> Iterator[list[object]]:
         tolerance = ["--tolerance", 2 * noise] if noise else []
         return best(partial(bmc, "monitor", ROBOT, "--log", path, "--timeout", 600, *tolerance), repeats)
 
-    def theirs(path: Path) -> Measure:
-        return best(partial(measure, [sys.executable, "-c", RTAMT, path]), 3)
-
-    path, tiny = folder / "run.csv", ROBOT.with_name("robot_run.csv").read_text().splitlines()[:4]
-    (start := folder / "start.csv").write_text("\n".join(tiny))
-    has_peer = importlib.util.find_spec("rtamt") is not None
-    our_start, their_start = ours(start, 0, 5).cpu, theirs(start).cpu if has_peer else 0
-    for title, noise in (("exact decimals", 0.0), ("17 digits, --tolerance", 1e-6)):
-        write_log(path, 100_000, noise)
-        run, compared = ours(path, noise, 5), ["not installed", "", ""]
-        if has_peer:
-            peer = theirs(path)
-            compared = [peer.wall, peer.wall / run.wall, (peer.cpu - their_start) / (run.cpu - our_start)]
-        yield [f"100,000 rows, {title}", run.wall, run.megabytes, *compared]
-    write_log(path, 10_000_000)
-    run = ours(path, 0, 1)
-    yield ["10,000,000 rows, exact decimals", run.wall, run.megabytes, "", "", ""]
+    path, has_peer = folder / "run.csv", importlib.util.find_spec("rtamt") is not None
+    for rows, noise, repeats in (
+        (100_000, 0.0, 3),
+        (100_000, 1e-6, 3),
+        (1_000_000, 1e-6, 1),
+        (10_000_000, 1e-6, 0),
+    ):
+        write_log(path, rows, noise)
+        run, compared = (
+            ours(path, noise, 2 * repeats + 1),
+            list[object](["" if has_peer else "not installed", "", "", ""]),
+        )
+        if has_peer and repeats:
+            peer = best(partial(measure, [sys.executable, "-c", RTAMT, path]), repeats)
+            compared = [peer.wall, peer.cpu, peer.wall / run.wall, peer.cpu / run.cpu]
+        title = f"{rows:,} rows, {'17 digits, --tolerance' if noise else 'exact decimals'}"
+        yield [title, run.wall, run.cpu, run.megabytes, *compared]
 
 
 def size(formula: Formula) -> str:
@@ -153,9 +154,10 @@ def main() -> None:
     else:
         print(f"\nNo corpus at {FOLDER}; its table is skipped.")
     with tempfile.TemporaryDirectory() as folder:
-        columns = ["log", "s", "MB", "RTAMT s", "times faster", "the same in CPU s, start-ups subtracted"]
+        columns = ["log", "s", "CPU s", "MB", "RTAMT s", "RTAMT CPU s", "times faster", "by CPU s"]
         title = "A model monitor over a log: whole commands, of which bmc's derives and proves the monitor"
         print_table(title, columns, logs(Path(folder)))
+    sandboxes.main()
 
 
 if __name__ == "__main__":

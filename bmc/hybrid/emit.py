@@ -39,7 +39,7 @@ def emit(archive: Archive, options: HybridOptions, counterexample: Result | None
 
 
 def _monitor(model: Model, options: HybridOptions, prefix: str) -> dict[str, str]:
-    errors = bounds("--tolerance", options.tolerance, model.state)
+    errors = bounds("--tolerance", options.tolerance, model.measured)
     derived = derive(model, options, Prover(Budget()))
     tolerance = ", ".join(f"{name} {number_text(error)}" for name, error in errors.items())
     summary, *notes = promises(derived, options)

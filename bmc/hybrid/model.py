@@ -49,6 +49,9 @@ class Model:
     part: bool = False
     """It is one of several claims that its entry makes."""
 
+    unmeasured: tuple[str, ...] = ()
+    """Variables of which a monitor has no readings."""
+
     def error(self, message: str) -> InputError:
         return self.source.error(message, self.start)
 
@@ -59,6 +62,16 @@ class Model:
 
     @cached_property
     def assumptions(self) -> Formula:
+        """What a monitor is proved under, and checks."""
+        return self.measurable(self.constraints)
+
+    def measurable(self, formula: Formula) -> Formula:
+        """Its conjuncts that mention nothing unmeasured."""
+        hidden = {*self.unmeasured, *map(post, self.unmeasured)}
+        return both(*(part for part in conjuncts(formula) if names(part).isdisjoint(hidden)))
+
+    @cached_property
+    def constraints(self) -> Formula:
         """What the initial condition says of constants alone, and so is always true."""
         parts = (part for part in conjuncts(self.init) if names(part).issubset(self.constants))
         return both(*filter(is_algebraic, parts))
@@ -92,7 +105,9 @@ class Model:
 
     @property
     def safe_after_step(self) -> Formula:
-        return substitute(self.safe_between_cycles, {name: Name(post(name)) for name in self.state})
+        return substitute(
+            self.measurable(self.safe_between_cycles), {name: Name(post(name)) for name in self.state}
+        )
 
     @cached_property
     def state(self) -> tuple[str, ...]:
@@ -102,6 +117,11 @@ class Model:
             if post(name) in self.variables:
                 raise self.error(f"{post(name)} is a monitor's name for {name} after a step; rename it")
         return tuple(name for name in self.variables if name in changed)
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """Of the `state`."""
+        return tuple(name for name in self.state if name not in self.unmeasured)
 
     @property
     def moving(self) -> tuple[str, ...]:

@@ -70,7 +70,7 @@ class _Monitoring:
     def __init__(self, model: Model, options: HybridOptions) -> None:
         self._model = model
         self._options = options
-        self._errors = bounds("--tolerance", options.tolerance, model.state)
+        self._errors = bounds("--tolerance", options.tolerance, model.measured)
         self._derived: Derived | None = None
 
     def monitor(self, name: str, budget: Budget) -> Result:
@@ -91,7 +91,7 @@ class _Monitoring:
             name,
             Verdict.HOLDS,
             Scope.UNBOUNDED,
-            f"wherever the controller runs, the monitor accepts the fallback {found.fallback_text}",
+            f"wherever the controller runs, the monitor accepts the fallback `{found.fallback_text}`",
             notes=found.notes,
             tables=[Table("monitor", ["xpost is x after the decision"], lines)],
         )

@@ -128,6 +128,9 @@ def refuse_unused(options: HybridOptions, command: str) -> None:
         "--log, --tests and --candidate apply to monitors, and not to a sandbox": (
             options.sandboxed and (options.log or options.tests or options.candidate)
         ),
+        "--unmeasured does not apply to --candidate or --tests": (
+            options.unmeasured is not None and (options.candidate or options.tests)
+        ),
         "--margins needs --log": options.margins is not None and options.log is None,
         "--cases needs --tests": options.cases is not None and options.tests is None,
         "--tolerance needs --log or --tests": (

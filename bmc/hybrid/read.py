@@ -8,7 +8,7 @@ from fractions import Fraction
 from bmc.errors import InputError, suggest
 from bmc.hybrid.language.archive import Entry, choose, entries_of
 from bmc.hybrid.language.elaborate import Elaborator
-from bmc.hybrid.language.numbers import exact
+from bmc.hybrid.language.numbers import exact, listed
 from bmc.hybrid.language.problem import MAX_CLAIMS, Problem
 from bmc.hybrid.language.scope import GRAMMAR, Node, Symbol, declared
 from bmc.hybrid.language.stability import Some, stability_of
@@ -63,6 +63,10 @@ def read(inputs: Inputs, options: HybridOptions) -> Archive:
         raise refused[0]
     for name in settings.keys() - known:
         raise InputError(f"--set {name}: the model has no such parameter{suggest(name, known)}", source.name)
+    if len(models) == 1:
+        models = [
+            replace(models[0], unmeasured=listed("--unmeasured", options.unmeasured, models[0].variables))
+        ]
     return Archive(tuple(models), tuple(refused))
 
 

@@ -23,6 +23,8 @@ def replay(archive: Archive, options: HybridOptions, result: Result, edited: boo
     about = result.evidence["about"]
     if about == "consistency":
         return Replay(None, "that there is no such run rests on the solver's proof")
+    if about == "history":
+        return Replay(None, "that no true values fit the step rests on all the rows before it in the log")
     model = archive.named(result.evidence["entry"])
     if about == "run":
         return _run(model, result, edited)
@@ -84,7 +86,7 @@ def _candidate(model: Model, options: HybridOptions, before: Values, after: Valu
 
 
 def _unsafe_row(model: Model, options: HybridOptions, rows: Sequence[Values]) -> Replay:
-    safe = acceptance(model, model.safe_after_step, bounds("--tolerance", options.tolerance, model.state))
+    safe = acceptance(model, model.safe_after_step, bounds("--tolerance", options.tolerance, model.measured))
     for row in rows:
         if not safe.conditions.accepts(model.step(row, row)):
             return Replay(True, "a logged state breaks the safety condition")
@@ -96,7 +98,7 @@ def _unsafe_row(model: Model, options: HybridOptions, rows: Sequence[Values]) ->
 def _log_step(
     model: Model, options: HybridOptions, monitor: Formula | None, before: Values, after: Values
 ) -> Replay:
-    errors = bounds("--tolerance", options.tolerance, model.state)
+    errors = bounds("--tolerance", options.tolerance, model.measured)
     if model.unkept(before, after):
         return Replay(True, "a parameter does not keep its value")
     if monitor is not None:

@@ -17,9 +17,10 @@ from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.hybrid.explain import broken_conditions
 from bmc.hybrid.language.numbers import bounds, exact
+from bmc.hybrid.logs.estimator import Estimator
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.modelplex.derive import Derived, NotDerived, derive
-from bmc.hybrid.modelplex.readings import acceptance, judged
+from bmc.hybrid.modelplex.readings import acceptance, judged, tracking
 from bmc.hybrid.options import HybridOptions, refuse_unused
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.read import read
@@ -87,11 +88,13 @@ class Monitor:
         entry: str | None = None,
         settings: Mapping[str, str | float] | None = None,
         tolerance: str | float | None = None,
+        unmeasured: str | None = None,
         disturbance: str | None = None,
         timeout: float = 60.0,
     ) -> None:
         options = HybridOptions(
             kind=kind,
+            unmeasured=unmeasured,
             entry=entry,
             settings=settings or {},
             tolerance=tolerance,
@@ -99,10 +102,11 @@ class Monitor:
             timeout=timeout,
         )
         found, derived = _in_worker(_derived, model, options)
-        self._adopt(found, derived, bounds("tolerance", tolerance, found.state))
+        self._adopt(found, derived, bounds("tolerance", tolerance, found.measured))
 
     def _adopt(self, model: Model, derived: Derived, errors: Values) -> None:
         self._model, self._derived = model, derived
+        self._unread = model.unmeasured if derived.with_unmeasured is not None else ()
         self._conditions = acceptance(self._model, self._derived.formula, errors)
         self._used = names(self._model.assumptions, self._derived.formula)
         self.formula = formula_text(self._derived.formula)
@@ -129,9 +133,47 @@ class Monitor:
             accepted, margin, () if accepted else tuple(broken_conditions(self._conditions, values))
         )
 
+    def history(self, first: State) -> "History":
+        """For judging a run, from its first state on."""
+        return History(self, first)
+
     def _values(self, state: State) -> dict[str, Fraction]:
         known = (*self._model.variables, *self._model.settings)
-        return {name: _exactly(name, state[name]) for name in known if name in state}
+        return {
+            name: _exactly(name, state[name]) for name in known if name in state and name not in self._unread
+        }
+
+
+class History:
+    """Judges each step together with those before it, which `Monitor.check` knows nothing of.
+
+    `ranges` has the least and the greatest true value of each noisy or unmeasured variable that a step uses.
+    After a rejected step it starts afresh.
+    """
+
+    def __init__(self, monitor: Monitor, first: State) -> None:
+        formula = monitor._derived.with_unmeasured or monitor._derived.formula
+        self._monitor, self._last = monitor, dict(first)
+        self._tracking = tracking(monitor._model, formula, monitor._conditions.errors)
+        self._estimator = Estimator(self._tracking) if self._tracking else None
+
+    @property
+    def ranges(self) -> Mapping[str, tuple[float, float]]:
+        return dict(self._estimator.ranges) if self._estimator else {}
+
+    def step(self, state: State) -> Judgement:
+        """`state` is the next one. What it leaves out keeps its value."""
+        monitor, before, after = self._monitor, self._last, {**self._last, **state}
+        judgement, self._last = monitor.check(before, after), after
+        if judgement and self._estimator:
+            values = monitor._model.step(monitor._values(before), monitor._values(after))
+            if missing := sorted(self._estimator.symbols - set(values)):
+                raise InputError(f"the monitor needs the value of {', '.join(missing)}")
+            if not self._estimator.accepts(values):
+                judgement = Judgement(False, min(judgement.margin, Fraction(0)), (self._estimator.reason,))
+        if not judgement:
+            self._estimator = Estimator(self._tracking) if self._tracking else None
+        return judgement
 
 
 class Sandbox(Monitor):

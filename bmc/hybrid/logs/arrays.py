@@ -27,13 +27,25 @@ class Estimate:
     value: Array
     error: Array
     """Infinite or NaN where nothing is known."""
+    size: Array
+    """About as large as the value's magnitude, or larger. Where this and the error are one number for all
+    steps, an operation takes one pass over the arrays and not five."""
 
     @classmethod
-    def nearest(cls, value: Array, error: Array = 0.0) -> "Estimate":
-        return cls(value, error + (np.abs(value) * _ROUNDING + _UNDERFLOW))
+    def exact(cls, value: Array, size: Array | None = None) -> "Estimate":
+        return cls(value, 0.0, np.abs(value) if size is None else size)
+
+    @classmethod
+    def nearest(cls, value: Array, error: Array = 0.0, size: Array | None = None) -> "Estimate":
+        size = np.abs(value) if size is None else size
+        return cls(value, error + (size * _ROUNDING + _UNDERFLOW), size)
 
     def at(self, steps: Array) -> "Estimate":
-        return Estimate(*(part[steps] if np.ndim(part) else part for part in (self.value, self.error)))
+        return Estimate(*(p[steps] if np.ndim(p) else p for p in (self.value, self.error, self.size)))
+
+    def doubt(self) -> Array:
+        """The error, with room for the rounding of one more sum."""
+        return self.error * _SAFETY + self.size * _ROUNDING
 
     def is_positive(self) -> Array:
         return self.value > self.error * _SAFETY
@@ -41,12 +53,24 @@ class Estimate:
     def is_negative(self) -> Array:
         return self.value < self.error * -_SAFETY
 
+    def negated(self) -> "Estimate":
+        return Estimate(-self.value, self.error, self.size)
+
     def plus(self, other: "Estimate") -> "Estimate":
-        return Estimate.nearest(self.value + other.value, self.error + other.error)
+        size = self.size + other.size
+        return Estimate.nearest(
+            self.value + other.value, self.error + other.error, None if np.ndim(size) else size
+        )
 
     def times(self, other: "Estimate") -> "Estimate":
-        error = (np.abs(self.value) + self.error) * other.error + np.abs(other.value) * self.error
-        return Estimate.nearest(self.value * other.value, error)
+        error = (self.size + self.error) * other.error + other.size * self.error
+        return Estimate.nearest(self.value * other.value, error, self.size * other.size)
+
+    def over(self, other: "Estimate") -> "Estimate":
+        quotient, divisor = self.value / other.value, np.abs(other.value)
+        least = np.where(divisor > 2 * other.error, divisor - other.error, np.nan)
+        size = self.size / divisor
+        return Estimate.nearest(quotient, (self.error + size * other.error) / least, size)
 
 
 def estimate(term: Term, column: Callable[[str], Estimate]) -> Estimate:
@@ -59,20 +83,20 @@ def estimate(term: Term, column: Callable[[str], Estimate]) -> Estimate:
         case "+":
             return reduce(Estimate.plus, rest, first)
         case "neg":
-            return Estimate(-first.value, first.error)
+            return first.negated()
         case "*":
             return reduce(Estimate.times, rest, first)
         case "^":
             return reduce(Estimate.times, [first] * exponent_of(term.arguments[1]))
         case "/":
-            quotient, size = first.value / rest[0].value, np.abs(rest[0].value)
-            least = np.where(size > 2 * rest[0].error, size / 2, np.nan)
-            return Estimate.nearest(quotient, (first.error + np.abs(quotient) * rest[0].error) / least)
+            return first.over(rest[0])
         case "abs":
-            return Estimate(np.abs(first.value), first.error)
+            return Estimate(np.abs(first.value), first.error, first.size)
         case _:
-            pick = np.minimum if term.operator == "min" else np.maximum
-            return Estimate(pick(first.value, rest[0].value), np.maximum(first.error, rest[0].error))
+            value = (np.minimum if term.operator == "min" else np.maximum)(first.value, rest[0].value)
+            return Estimate(
+                value, np.maximum(first.error, rest[0].error), np.maximum(first.size, rest[0].size)
+            )
 
 
 def approximate(

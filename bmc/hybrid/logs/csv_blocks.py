@@ -73,6 +73,7 @@ class Log:
             hint = self._header.hint(missing[0], known)
             if not hint and missing[0] in parameters:
                 hint = f"; add one, or give --set {missing[0]}=VALUE"
+            hint = hint or f"; if it has no sensor, give --unmeasured {','.join(missing)}"
             raise self._error(f"has no column for {', '.join(missing)}{hint}", self._line)
         self._header_line = self._line
         self.columns = [column for column in known if places[column]]

@@ -10,16 +10,23 @@ from encoders.hybrid.logic.terms import names_in
 from encoders.hybrid.modelplex.conditions import Condition, Group
 from encoders.hybrid.modelplex.tolerance import Branch
 
+_SWEEPS = 3
+_EDGE = 2.0**-5
+
 
 def fitting(branch: Branch, column: Callable[[str], Estimate], steps: Array) -> Array:
     """Those of the steps for which errors are found that surely pass the branch's check."""
     used = set().union(*(names_in(aim.term) for aim in branch.aims)).difference(branch.unknowns)
     readings = {name: column(name) for name in used}
+    near = {name: reading.at(steps) for name, reading in readings.items()}
+    errors = _projected(branch, {name: reading.value for name, reading in near.items()}, len(steps))
+    near |= {name: Estimate.exact(row, 1.0) for name, row in zip(branch.unknowns, errors, strict=True)}
+    passed = np.broadcast_to(_surely(branch.check, near), len(steps))
+    found, steps = [steps[passed]], steps[~passed]
     errors, room = np.zeros((len(branch.unknowns), len(steps))), np.full(len(steps), FIRST_ROOM)
-    found = [steps[:0]]
-    for _ in range(ROUNDS + 1):
-        known = {name: reading.at(steps) for name, reading in readings.items()}
-        known |= {name: Estimate(row, 0.0) for name, row in zip(branch.unknowns, errors, strict=True)}
+    for _ in range(ROUNDS + 1 if len(steps) else 0):
+        known = {name: Estimate.nearest(reading.at(steps).value) for name, reading in readings.items()}
+        known |= {name: Estimate.exact(row) for name, row in zip(branch.unknowns, errors, strict=True)}
         passed = np.broadcast_to(_surely(branch.check, known), len(steps))
         found.append(steps[passed])
         if not len(left := np.flatnonzero(~passed & (room >= LEAST_ROOM))) or not branch.unknowns:
@@ -30,6 +37,32 @@ def fitting(branch: Branch, column: Callable[[str], Estimate], steps: Array) -> 
         )
         errors, room = np.where(solved, moved, errors), np.where(solved, room, room / 16)
     return np.concatenate(found)
+
+
+def _projected(branch: Branch, readings: Mapping[str, Array], count: int) -> Array:
+    """A first guess that is far cheaper than the simplex method, and serves most steps: the errors are
+    moved onto each linearised aim in turn (Kaczmarz's method)."""
+    errors = np.zeros((len(branch.unknowns), count))
+    known = {**readings, **dict.fromkeys(branch.unknowns, np.float64(0))}
+    lines = []
+    for aim in sorted(branch.aims, key=lambda aim: aim.width is not None):
+        value, slopes = approximate(aim.term, known, branch.unknowns)
+        scale = sum(map(np.abs, slopes.values()))
+        if aim.width is not None or np.any(value < scale):
+            width = np.inf if aim.width is None else float(aim.width)
+            room = FIRST_ROOM * np.minimum(scale, width / 2)
+            rows = [(errors[branch.unknowns.index(name)], slope) for name, slope in slopes.items()]
+            lines.append(
+                (room - value, width - room - value, rows, 1 / sum(s * s for _, s in rows) if rows else 0)
+            )
+    for _ in range(_SWEEPS):
+        for low, high, rows, inverse in lines:
+            reached = sum(row * slope for row, slope in rows)
+            need = (np.minimum(np.maximum(reached, low), high) - reached) * inverse
+            for row, slope in rows:
+                row += need * slope
+        np.fmin(np.fmax(errors, _EDGE - 1, out=errors), 1 - _EDGE, out=errors)
+    return errors
 
 
 def _surely(part: Group | Condition, known: Mapping[str, Estimate]) -> Array:

@@ -41,6 +41,7 @@ class Steps:
         }
         self._estimates: dict[int, Estimate] = {}
         self._ratios: dict[int, Ratio] = {}
+        self._sketches: dict[Condition, _Sketch] = {}
 
     def judged(self, monitor: Group) -> tuple[Array, Array]:
         """Whether each step is accepted, and its margin."""
@@ -54,8 +55,12 @@ class Steps:
         for branch in branches:
             if left.any() and len(steps := np.flatnonzero(left & self.judged(branch.near)[0])):
                 with np.errstate(all="ignore"):
-                    left[fitting(branch, self._estimate, steps)] = False
+                    left[fitting(branch, self.estimate, steps)] = False
         return wanted & ~left
+
+    def possible(self, monitor: Group) -> Array:
+        """False only where the step is surely rejected."""
+        return self._sketch(monitor).possible
 
     def unchanged(self, name: str) -> Array:
         column = self._places[name][0]
@@ -64,8 +69,10 @@ class Steps:
 
     def _sketch(self, part: Group | Condition) -> _Sketch:
         if isinstance(part, Condition):
-            gap = estimate(part.gap, self._estimate)
-            return _Sketch(part, np.broadcast_to(~gap.is_negative(), self._count), gap)
+            if part not in self._sketches:
+                gap = estimate(part.gap, self.estimate)
+                self._sketches[part] = _Sketch(part, np.broadcast_to(~gap.is_negative(), self._count), gap)
+            return self._sketches[part]
         parts = [self._sketch(inner) for inner in part.parts]
         return _Sketch(part, self._joined(part.every, [inner.possible for inner in parts]), parts=parts)
 
@@ -94,14 +101,16 @@ class Steps:
             (np.logical_and if every else np.logical_or)(joined, truth, out=joined)
         return joined
 
-    def _estimate(self, name: str) -> Estimate:
+    def estimate(self, name: str) -> Estimate:
+        """Its error is that of the block's largest reading."""
         column, side = self._places[name]
         if column not in self._estimates:
             values = self._rows.floats[column]
-            same = values.min() == values.max()
-            self._estimates[column] = Estimate.nearest(values[0] if same else np.ascontiguousarray(values))
+            low, high = values.min(), values.max()
+            values = values[0] if low == high else np.ascontiguousarray(values)
+            self._estimates[column] = Estimate.nearest(values, size=max(-low, high))
         whole = self._estimates[column]
-        return Estimate(whole.value[side], whole.error[side]) if whole.value.ndim else whole
+        return Estimate(whole.value[side], whole.error, whole.size) if whole.value.ndim else whole
 
     def _ratio(self, name: str, steps: Array) -> Ratio:
         column, side = self._places[name]

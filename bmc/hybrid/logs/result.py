@@ -11,10 +11,11 @@ from bmc.engines.solvers.smt import Outcome
 from bmc.errors import InputError
 from bmc.hybrid.explain import broken_notes, explained, rounded, step_trace
 from bmc.hybrid.language.numbers import bounds
+from bmc.hybrid.logs.estimator import Estimator
 from bmc.hybrid.logs.scan import Demands, Scan, Step, scan
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.modelplex.derive import Derived, promises
-from bmc.hybrid.modelplex.readings import acceptance, judged
+from bmc.hybrid.modelplex.readings import acceptance, judged, tracking
 from bmc.hybrid.options import HybridOptions
 from bmc.hybrid.proof.prover import Prover
 from bmc.result import Chart, Result, Scope, Series, Verdict
@@ -39,9 +40,11 @@ class LogJudge:
         self._derived = derived
         formula = derived.formula if derived else model.candidate
         assert formula is not None
-        self._errors = bounds("--tolerance", options.tolerance, model.state)
+        self._errors = bounds("--tolerance", options.tolerance, model.measured)
         self._monitor = acceptance(model, formula, self._errors)
         self._safe = acceptance(model, model.safe_after_step, self._errors)
+        found = tracking(model, (derived and derived.with_unmeasured) or formula, self._errors)
+        self._history = Estimator(found) if found else None
         self._prover = prover
 
     def run(self, path: str | os.PathLike[str], budget: Budget) -> Result:
@@ -49,7 +52,7 @@ class LogJudge:
             early = self._result(so_far)
             budget.learnt(replace(early, notes=[*early.notes, "The rest of the log was not read in time."]))
 
-        demands = Demands(self._monitor, self._safe, self._solvable)
+        demands = Demands(self._monitor, self._safe, self._solvable, self._history)
         return self._result(scan(self._model, demands, path, self._options.margins, budget, found))
 
     def _solvable(self, query: Formula) -> bool | None:
@@ -92,7 +95,12 @@ class LogJudge:
             return result
         readings = self._model.step(step.before, step.after)
         evidence = {"about": "log", "entry": self._model.name, "monitor": formula_text(self._monitor.monitor)}
-        if self._model.unkept(step.before, step.after) or not self._passes(self._monitor, readings):
+        if seen.by_history and self._history:
+            summary = f"{title} first rejects step {step.number} (line {step.line})"
+            reasons = [f"Alone it would pass, but {self._history.reason}."]
+            certain = self._derived is None or self._derived.is_exact_at(self._parameters(step.before))
+            evidence["about"] = "history"
+        elif self._model.unkept(step.before, step.after) or not self._passes(self._monitor, readings):
             summary = f"{title} first rejects step {step.number} (line {step.line})"
             reasons, certain = self._reasons(step), self._certain(step)
         else:
@@ -121,6 +129,9 @@ class LogJudge:
             figures=[chart],
         )
 
+    def _parameters(self, row: Values) -> Values:
+        return {name: value for name, value in row.items() if name in self._model.parameters}
+
     def _unsafe(self, step: Step) -> str:
         """Which state of the step surely breaks the safety condition, and how."""
         rows = [(f"the state after step {step.number} (line {step.line})", step.after)]
@@ -128,7 +139,11 @@ class LogJudge:
             rows.insert(0, ("the first row", step.before))
         for title, row in rows:
             if self._passes(self._safe, self._model.step(row, row)) is False:
-                broken = next(part for part in conjuncts(self._model.safe) if not holds(part, row))
+                broken = next(
+                    part
+                    for part in conjuncts(self._model.measurable(self._model.safe))
+                    if not holds(part, row)
+                )
                 return f"{title} is unsafe: it breaks {explained(broken, row)}"
         return ""
 
@@ -158,13 +173,18 @@ class LogJudge:
         places = max(len(number_text(value).partition(".")[2]) for value in values.values())
         error = Fraction(1, 2 * 10 ** min(places, _MOST_PLACES))
         with contextlib.suppress(InputError):
-            errors = dict.fromkeys(self._model.state, error)
+            errors = dict.fromkeys(self._model.measured, error)
             if places > 1 and judged(acceptance(self._model, self._monitor.monitor, errors), values)[0]:
                 return error
         return None
 
     def _caveats(self, seen: Scan) -> list[str]:
-        notes = promises(self._derived, self._options)[1:] if self._derived and self._derived.unsolved else []
+        derived = self._derived
+        notes = (
+            promises(derived, self._options)[1:] if derived and (derived.unsolved or derived.loops) else []
+        )
+        if self._history and seen.first_rejected is None:
+            notes.append(f"By the whole log, at its end {self._history.text()}.")
         known = (part for part in conjuncts(self._model.init) if names(part) <= set(seen.first_row))
         if outside := [formula_text(part) for part in known if not holds(part, seen.first_row)]:
             notes.append(

@@ -16,6 +16,7 @@ from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.hybrid.logs.arrays import Array
 from bmc.hybrid.logs.csv_blocks import Log, Rows
+from bmc.hybrid.logs.estimator import Estimator
 from bmc.hybrid.logs.margins import Steps
 from bmc.hybrid.model import Model
 from bmc.hybrid.modelplex.readings import judged
@@ -47,6 +48,8 @@ class Scan:
     rejected: int = 0
     first_row: Mapping[str, Fraction] = field(default_factory=dict)
     first_rejected: Step | None = None
+    by_history: bool = False
+    """Whether that step would pass alone, and fails only after those before it."""
     tightest: Step | None = None
     least_margin: float = math.inf
     points: Array = field(default_factory=lambda: np.empty((2, 0)))
@@ -65,6 +68,8 @@ class Demands:
     """The safety condition, said of the state after the step."""
     solve: Callable[[Formula], bool | None]
     """Whether a formula has a solution, for the few steps whose errors no search finds."""
+    history: Estimator | None
+    """It is followed up to the first rejected step."""
 
 
 def scan(
@@ -77,10 +82,12 @@ def scan(
 ) -> Scan:
     """`found` is told of the first rejected step as soon as it is met."""
     used = names(model.assumptions, demands.monitor.monitor, demands.safe.monitor)
+    used |= demands.history.symbols if demands.history else set()
     needed = [
         name for name in model.variables if name in used or (name in model.state and post(name) in used)
     ]
-    known = [*needed, *(name for name in (*model.variables, *model.settings) if name not in needed)]
+    unread = (*needed, *model.unmeasured)
+    known = [*needed, *(name for name in (*model.variables, *model.settings) if name not in unread)]
     seen = Scan()
     with contextlib.ExitStack() as stack:
         try:
@@ -125,6 +132,10 @@ def _judged(model: Model, demands: Demands, seen: Scan, log: Log, rows: Rows) ->
                 readings = model.step(_state(log, rows, k), _state(log, rows, k + 1))
                 accepted[k] = judged(monitor, readings)[0] or bool(demands.solve(monitor.query(readings)))
                 seen.patience -= not accepted[k]
+    if demands.history and seen.first_rejected is None:
+        step = demands.history.follow(steps.estimate, steps.possible, len(accepted))
+        if step is not None and accepted[: step + 1].all():
+            accepted[step], seen.by_history = False, True
     return accepted, np.where(accepted, margin, np.minimum(margin, 0))
 
 

@@ -71,14 +71,20 @@ class Derived:
     lasting: bool = True
     """Whether, wherever the goal holds and the controller can act, some decision keeps it true again."""
 
+    with_unmeasured: Formula | None = None
+    """The monitor before those unmeasured variables were eliminated that one step leaves to the next."""
+
     @property
     def faithful(self) -> bool:
         """Whether it accepts the model's steps, all of them and no others."""
         return self.exact and self.provisos == TRUE and not self.unsolved and not self.summarised
 
+    def is_exact_at(self, before: Values) -> bool:
+        return self.exact and names(self.provisos) <= set(before) and holds(self.provisos, before)
+
     def rejects_rightly(self, model: Model, kind: str, before: Values, after: Values, errors: Values) -> bool:
         """Whether a step that it rejects is surely wrong, and not just one that it is too strict for."""
-        if self.exact and names(self.provisos) <= set(before) and holds(self.provisos, before):
+        if self.is_exact_at(before):
             return True
         return makes_step(model, before, after, errors=errors, moves=kind == "model") is False
 
@@ -88,8 +94,32 @@ def derive(model: Model, options: HybridOptions, prover: Prover) -> Derived:
         raise model.error(
             f"the assumptions on constants contradict each other: {formula_text(model.assumptions)}"
         )
-    if not options.predicts:
-        return _derived(model, options, TRUE, prover)
+    derived = (
+        _predicting(model, options, prover) if options.predicts else _derived(model, options, TRUE, prover)
+    )
+    return _measured(model, derived, prover) if model.unmeasured and not options.sandboxed else derived
+
+
+def _measured(model: Model, derived: Derived, prover: Prover) -> Derived:
+    """That some values of the unmeasured variables make the step."""
+    whole = both(
+        *(p for p in conjuncts(model.constraints) if p not in conjuncts(model.assumptions)), derived.formula
+    )
+    hidden = {*model.unmeasured, *map(post, model.unmeasured)}
+    # A variable that no step reads, such as an actuator's setting, needs no range.
+    passing = {post(name) for name in model.unmeasured if name not in names(whole)}
+    carried = projected(model, prover, whole, passing)
+    found = projected(model, prover, carried.formula, hidden)
+    return replace(
+        derived,
+        formula=found.formula,
+        with_unmeasured=carried.formula,
+        exact=derived.exact and carried.exact and found.exact,
+        provisos=both(derived.provisos, carried.provisos, found.provisos),
+    )
+
+
+def _predicting(model: Model, options: HybridOptions, prover: Prover) -> Derived:
     derived = _prediction(model, options, invariant_of(model, prover), prover)
     if not derived.lasting and model.loop and (proof := prove(model, prover, rounds=2)).proved:
         found = conjuncts(proof.invariants.get(model.loop, TRUE))
@@ -182,6 +212,8 @@ def promises(derived: Derived, options: HybridOptions) -> list[str]:
         "prediction": "the model's controller can take each decision that it accepts, safely for its cycle",
     }["prediction" if options.predicts else "controller" if options.sandboxed else options.kind]
     notes = list(derived.loops)
+    if derived.with_unmeasured is not None:
+        claim += f", for some values of {options.unmeasured}"
     if options.predicts:
         stray = f", with rates astray by up to {options.disturbance}" if options.disturbance else ""
         notes.append(f"Whatever the plant does in that cycle{stray}, it keeps {shown(derived.goal)}.")

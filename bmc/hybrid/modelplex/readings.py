@@ -1,6 +1,7 @@
 """Judging one step from its readings, in exact arithmetic and with no solver."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
@@ -9,6 +10,7 @@ from bmc.hybrid.modelplex.error_search import proposed_errors
 from encoders.hybrid.logic.syntax import Formula
 from encoders.hybrid.logic.terms import value_of
 from encoders.hybrid.modelplex.conditions import Margin
+from encoders.hybrid.modelplex.history import Tracking, tracking_of
 from encoders.hybrid.modelplex.tolerance import (
     MOST_BRANCHES,
     Acceptance,
@@ -19,12 +21,24 @@ from encoders.hybrid.modelplex.tolerance import (
 
 
 def acceptance(model: Model, monitor: Formula, errors: Values) -> Acceptance:
-    try:
+    with _limited(model):
         return acceptance_of(model.assumptions, monitor, errors)
+
+
+def tracking(model: Model, monitor: Formula, errors: Values) -> Tracking | None:
+    """`monitor` may mention unmeasured variables."""
+    with _limited(model):
+        return tracking_of(monitor, model.state, errors, model.unmeasured)
+
+
+@contextmanager
+def _limited(model: Model) -> Iterator[None]:
+    try:
+        yield
     except TooManyBranches:
         raise model.error(
-            f"with a tolerance, the monitor has more cases than the limit of {MOST_BRANCHES:,}; "
-            "give none to readings that are exact, such as modes"
+            f"with uncertain readings, the monitor has more cases than the limit of {MOST_BRANCHES:,}; "
+            "give no tolerance to readings that are exact, such as modes"
         ) from None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from bmc.errors import InputError
-from bmc.hybrid.language.numbers import bounds, listed
+from bmc.hybrid.language.numbers import bounds
 from bmc.hybrid.model import Model, Values
 from bmc.hybrid.modelplex.derive import Derived, confirm, derive, promises
 from bmc.hybrid.options import HybridOptions
@@ -152,12 +152,12 @@ class _Sensors:
     """What the readings must show for a condition to be true, whatever their errors."""
 
     def __init__(self, model: Model, options: HybridOptions, prover: Prover) -> None:
-        self._unmeasured = listed("--unmeasured", options.unmeasured, model.variables)
-        self._errors = bounds("--sensor-error", options.sensor_error, model.state)
+        self._unmeasured = model.unmeasured
+        self._errors = bounds("--sensor-error", options.sensor_error, model.measured)
         self._uncertain = {*self._errors, *self._unmeasured}
         self._prover = prover
         self._reached: Formula = TRUE
-        for name in names(model.assumptions).intersection(self._unmeasured):
+        for name in names(model.constraints).intersection(self._unmeasured):
             raise model.error(f"a sandbox checks the assumptions on {name}, so it needs a value for it")
 
     def know(self, reached: Formula) -> None:

@@ -9,7 +9,7 @@ close to the proposal, between which a solution lies, and asks the rest to hold 
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -81,7 +81,7 @@ def acceptance_of(assumptions: Formula, monitor: Formula, errors: Mapping[str, F
     """`errors` is by variable, and applies to its readings both before and after the step."""
     branches = None
     if radii := _radii(errors, monitor):
-        cases = list(itertools.islice(_disjuncts(monitor, radii), MOST_BRANCHES + 1))
+        cases = list(itertools.islice(cases_of(monitor, radii), MOST_BRANCHES + 1))
         if len(cases) > MOST_BRANCHES:
             raise TooManyBranches
         branches = tuple(filter(None, (_branch(case, errors, radii) for case in cases)))
@@ -103,7 +103,7 @@ def _truths(radii: Mapping[str, Fraction]) -> dict[str, Term]:
     return {name: add(Name(name), multiply(Number(size), Name(_error(name)))) for name, size in radii.items()}
 
 
-def _disjuncts(formula: Formula, noisy: Mapping[str, Fraction]) -> Iterator[tuple[Formula, ...]]:
+def cases_of(formula: Formula, noisy: Collection[str]) -> Iterator[tuple[Formula, ...]]:
     """Those of the disjunctive normal form. A part about exact symbols alone is left whole."""
     if names(formula).isdisjoint(noisy):
         yield (formula,)
@@ -111,11 +111,11 @@ def _disjuncts(formula: Formula, noisy: Mapping[str, Fraction]) -> Iterator[tupl
         for relation in ("<", ">") if formula.relation == "!=" else (formula.relation,):
             yield (Compare(formula.left, relation, formula.right),)
     elif isinstance(formula, And):
-        choices = (list(itertools.islice(_disjuncts(p, noisy), MOST_BRANCHES + 1)) for p in formula.parts)
+        choices = (list(itertools.islice(cases_of(p, noisy), MOST_BRANCHES + 1)) for p in formula.parts)
         yield from (tuple(itertools.chain(*chosen)) for chosen in itertools.product(*choices))
     else:
         for part in disjuncts(formula):
-            yield from _disjuncts(part, noisy)
+            yield from cases_of(part, noisy)
 
 
 def _branch(

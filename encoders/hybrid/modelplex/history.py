@@ -1,0 +1,128 @@
+"""What a step says of the true values of variables that are noisy or unmeasured, and that later steps use.
+
+Judged alone, each step may explain its readings by errors of its own, and so a slow drift passes for ever.
+But a row has one true state, which ends one step and starts the next. So a range for each such variable is
+carried along, as in the rolling estimator of Mitsch and Platzer's "Verified runtime validation for partially
+observable hybrid systems". Every rule here follows from the monitor, so an empty range refutes the history.
+"""
+
+import itertools
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from encoders.hybrid.logic.cases import solved_for
+from encoders.hybrid.logic.formulas import both, conjuncts, gap_relation, names, substitute
+from encoders.hybrid.logic.polynomial import Polynomial, expand_gap
+from encoders.hybrid.logic.syntax import TRUE, Compare, Formula, Name, Term, post
+from encoders.hybrid.logic.terms import add, divide, names_in
+from encoders.hybrid.modelplex.conditions import Group, conditions_of
+from encoders.hybrid.modelplex.tolerance import MOST_BRANCHES, TooManyBranches, cases_of
+
+_CHANGE = "(change)"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The variable's value, or its change, is at least `limit` where `slope` is positive and at most that
+    where it is negative. With no slope it equals the limit."""
+
+    about: Literal["before", "after", "change"]
+    limit: Term
+    slope: Term | None
+
+
+@dataclass(frozen=True)
+class Case:
+    near: Group
+    """What the readings must satisfy for this disjunct of the monitor to be the true one."""
+    rules: Mapping[str, Sequence[Rule]]
+
+
+@dataclass(frozen=True)
+class Tracking:
+    variables: tuple[str, ...]
+    """Each comes after those that its change depends on, where that is possible."""
+    errors: Mapping[str, Fraction]
+    unmeasured: tuple[str, ...]
+    cases: tuple[Case, ...]
+    settled: bool
+    """Whether one pass over the variables learns nearly all that more would."""
+
+
+def tracking_of(
+    monitor: Formula, state: Sequence[str], errors: Mapping[str, Fraction], unmeasured: Collection[str]
+) -> Tracking | None:
+    """None if no step uses an uncertain value that the one before left."""
+    used = names(monitor)
+    if not (carried := [name for name in (*errors, *unmeasured) if name in used]):
+        return None
+    hidden = {*unmeasured, *map(post, unmeasured)}
+    uncertain = {*errors, *map(post, errors), *hidden}
+    found = list(itertools.islice(cases_of(monitor, uncertain), MOST_BRANCHES + 1))
+    if len(found) > MOST_BRANCHES:
+        raise TooManyBranches
+    cases = []
+    for parts in found:
+        near = conditions_of(TRUE, both(*(p for p in parts if names(p).isdisjoint(hidden))), errors)
+        atoms = _sharpened([p for p in parts if isinstance(p, Compare)], uncertain)
+        rules = {
+            name: list(_rules(name, atoms, name in state, uncertain, name in hidden)) for name in carried
+        }
+        cases.append(Case(near, rules))
+
+    def drivers(name: str) -> int:
+        limits = (rule.limit for case in cases for rule in case.rules[name] if rule.about == "change")
+        return len(set().union(*map(names_in, limits)).intersection(carried))
+
+    recurs = any(
+        r.about == "after" and names_in(r.limit).intersection(carried)
+        for c in cases
+        for rs in c.rules.values()
+        for r in rs
+    )
+    order = tuple(sorted(carried, key=drivers))
+    return Tracking(order, errors, tuple(unmeasured), tuple(cases), not unmeasured and not recurs)
+
+
+def _sharpened(atoms: Sequence[Compare], uncertain: Collection[str]) -> list[Compare]:
+    """Where an equation gives an uncertain symbol its exact value, the other comparisons use that."""
+    exact: dict[str, Term] = {}
+    for atom in atoms:
+        if atom.relation == "=" and len(own := names(atom).intersection(uncertain)) == 1:
+            exact |= solved_for(atom, own.pop())
+    sharp = (a if len(names(a).intersection(uncertain)) == 1 else substitute(a, exact) for a in atoms)
+    return [part for atom in sharp for part in conjuncts(atom) if isinstance(part, Compare)]
+
+
+def _rules(
+    name: str, atoms: Sequence[Compare], changes: bool, uncertain: Collection[str], hidden: bool
+) -> Iterator[Rule]:
+    if not changes:
+        yield Rule("change", add(), None)
+    for atom in atoms:
+        polynomial, relation = expand_gap(atom), gap_relation(atom)
+        if relation == "!=":
+            continue
+        symbols, equation = names(atom), relation == "="
+        if name in symbols and post(name) in symbols:
+            change = polynomial.replace({post(name): add(Name(name), Name(_CHANGE))})
+            yield from _rule("change", change, _CHANGE, equation)
+            if not change.mentions([name]):
+                continue
+        if post(name) in symbols:
+            yield from _rule("after", polynomial, post(name), equation)
+        # An inequality among several noisy readings seldom narrows one, and costs as much as an equation.
+        if name in symbols and (hidden or equation or len(symbols.intersection(uncertain)) == 1):
+            yield from _rule("before", polynomial, name, equation)
+
+
+def _rule(
+    about: Literal["before", "after", "change"], polynomial: Polynomial, symbol: str, equation: bool
+) -> Iterator[Rule]:
+    if not polynomial.hidden([symbol]) and len(parts := polynomial.by_powers(symbol)) == 2:
+        offset, slope = parts
+        scale = slope.as_number()
+        limit = (offset * (-1 / scale)).term() if scale else divide((-offset).term(), slope.term())
+        yield Rule(about, limit, None if equation else slope.term())
