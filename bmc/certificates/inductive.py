@@ -1,7 +1,7 @@
 """Checks an invariant of a datapath: a polytope that holds the initial state, and that no sample leaves.
 
-The certificate lists facets, each `sum of weight * delay <= bound` in the units that the delays hold. With
-`ideal`, the ideal system runs beside the implementation, and `ideal_weights` are on its delays. Each
+The certificate lists facets, each `sum of weight * delay <= bound` in the units that the delays hold. For an
+error it also has `gaps`: a second polytope, on the ideal system's delays less the implementation's. Each
 obligation is built from `step` over the reals. `needs` only says which facets to assume, to keep a query
 small: assuming fewer is always sound. A facet with `multipliers` may need no query.
 """
@@ -9,27 +9,30 @@ small: assuming fewer is always sound. A facet with `multipliers` may need no qu
 import functools
 import itertools
 import json
+import operator
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 import z3
 
 from bmc.certificates.controller.responses import Claim
-from bmc.certificates.multipliers import kept_facets
+from bmc.certificates.multipliers import bounding_box, kept_facets
 from bmc.engines.budget import Budget
 from bmc.engines.solvers import smt
 from bmc.phrases import counted
 from bmc.result import Replay
 from encoders.controller.datapath import Datapath
+from encoders.controller.domains.gaps import Gaps
+from encoders.controller.domains.intervals import Interval, span_of
 from encoders.controller.domains.pieces import Form, NotPiecewise, Pieces, combined
 from encoders.controller.domains.reals import Real, Reals
-from encoders.controller.formats import Float
+from encoders.controller.formats import Format
 from encoders.controller.step import step
 from encoders.transition.system import Term
 
-__all__ = ["METHOD", "Claim", "check", "obligations"]
+__all__ = ["METHOD", "Claim", "box_of", "check", "obligations"]
 
 METHOD = "invariant"
 _RATIONAL = re.compile(r"-?\d{1,1000}(/[1-9]\d{0,1000})?")
@@ -63,7 +66,7 @@ def check(datapath: Datapath, certificate: Mapping[str, Any], claim: Claim, budg
                 is_refuted = outcome is smt.Outcome.SAT
                 return Replay(False if is_refuted else None, f"z3 does not confirm the obligation {name}")
         _confirmed[:] = [key]
-    facets = counted(len(certificate["facets"]), "facet")
+    facets = counted(len(certificate["facets"]) + len(certificate.get("gaps", {}).get("facets", ())), "facet")
     return Replay(
         True, f"an invariant of {facets} holds at first, is kept by every sample, and implies the claim"
     )
@@ -79,12 +82,52 @@ def obligations(datapath: Datapath, certificate: Mapping[str, Any], claim: Claim
     return [smt.smtlib([*problem.reals.assertions, *terms], name) for name, terms in queries]
 
 
+def box_of(datapath: Datapath, certificate: Mapping[str, Any]) -> dict[str, Interval]:
+    """The ranges of the delays that their types and the facets on single delays bound."""
+    ranges = {i: span_of(d.type) for i, d in enumerate(datapath.delays) if isinstance(d.type, Format)}
+    box = bounding_box(ranges, _Polytope(datapath, certificate).facets)
+    return {datapath.state_names[place]: (low, high) for place, (low, high) in box.items()}
+
+
+class _Polytope:
+    def __init__(self, datapath: Datapath, given: Any) -> None:
+        entries = given.get("facets") if isinstance(given, Mapping) else None
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            raise _Malformed("it has no list of facets")
+        places = {name: place for place, name in enumerate(datapath.state_names)}
+        self.facets: list[tuple[Form, Fraction]] = []
+        for entry in entries:
+            weights = entry.get("weights", {})
+            if not isinstance(weights, dict) or not weights.keys() <= places.keys():
+                raise _Malformed("a weight is for no delay")
+            form: Form = {places[name]: _rational(weight) for name, weight in weights.items()}
+            self.facets.append((combined([1], [form]), _rational(entry.get("bound"))))
+        self.needs = [self._needs(entry) for entry in entries]
+        self.claim_needs = self._needs(given)
+        self.multipliers = {
+            k: entry["multipliers"] for k, entry in enumerate(entries) if "multipliers" in entry
+        }
+
+    def _needs(self, entry: Mapping[str, Any]) -> list[int]:
+        places = entry.get("needs", list(range(len(self.facets))))
+        if not isinstance(places, list) or not all(
+            type(k) is int and 0 <= k < len(self.facets) for k in places
+        ):
+            raise _Malformed("a facet that is needed is not there")
+        return places
+
+    def holds(self, point: Sequence[int | Fraction]) -> bool:
+        return all(sum(w * point[i] for i, w in form.items()) <= most for form, most in self.facets)
+
+
 class _Problem:
     def __init__(self, datapath: Datapath, certificate: Mapping[str, Any], claim: Claim) -> None:
         self._certificate, self._claim = certificate, claim
         self._until_fault = certificate.get("until_fault") is True
         self.reals = reals = Reals(until_fault=self._until_fault)
-        self._graphs = [datapath, datapath.ideal][: 1 + (certificate.get("ideal") is True)]
+        given = [certificate, *([certificate["gaps"]] if "gaps" in certificate else [])]
+        self._polytopes = [_Polytope(datapath, each) for each in given]
+        self._graphs = [datapath, datapath.ideal][: len(given)]
         inputs = [reals.variable(entry.name, entry.type) for entry in datapath.inputs]
         reals.assertions += [
             reals.within(u, e.least, e.most) for u, e in zip(inputs, datapath.inputs, strict=True)
@@ -96,75 +139,44 @@ class _Problem:
 
     def queries(self, use_multipliers: bool = False) -> Iterator[tuple[str, list[Term]]]:
         """Each is unsatisfiable, beside the assertions of `reals`, if the certificate is right."""
-        terms, entries = self.reals.terms, self._certificate.get("facets")
-        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-            raise _Malformed("it has no list of facets")
-        facets = [self._facet(entry) for entry in entries]
-        start = [value for graph in self._graphs for value in graph.initial_state]
-        yield (
-            "initial",
-            [terms.Bool(any(sum(w * start[i] for i, w in form.items()) > most for form, most in facets))],
-        )
+        reals, terms, polytopes = self.reals, self.reals.terms, self._polytopes
+        starts = _with_gaps([graph.initial_state for graph in self._graphs], operator.sub)
+        yield "initial", [terms.Bool(not all(map(_Polytope.holds, polytopes, starts)))]
         now, following = (
-            list(itertools.chain(*part)) for part in (self._states, (s.following for s in self._steps))
+            _with_gaps(states, lambda ideal, ours: reals.sum((1, -1), (ideal, ours)))
+            for states in (self._states, [each.following for each in self._steps])
         )
-        assumed = functools.cache(lambda place: terms.Not(self._beyond(*facets[place], now, False)))
 
-        def needed(entry: Mapping[str, Any]) -> list[Term]:
-            places = entry.get("needs", list(range(len(facets))))
-            if not isinstance(places, list) or not all(
-                type(k) is int and 0 <= k < len(facets) for k in places
-            ):
-                raise _Malformed("a facet that is needed is not there")
-            return list(map(assumed, places))
+        @functools.cache
+        def assumed(part: int, place: int) -> Term:
+            return terms.Not(self._beyond(*polytopes[part].facets[place], now[part], False))
 
-        kept = self._kept(entries, facets) if use_multipliers else set()
-        yield "claim", [*needed(self._certificate), terms.Or(list(self._failures(bool(kept))))]
-        for number, entry in enumerate(entries):
-            if number not in kept:
-                yield f"facet {number}", [*needed(entry), self._beyond(*facets[number], following, True)]
+        kept = [self._kept(part) if use_multipliers else set() for part in range(len(polytopes))]
+        claimed = [[assumed(part, k) for k in each.claim_needs] for part, each in enumerate(polytopes)]
+        yield "claim", [*itertools.chain(*claimed), terms.Or(list(self._failures(any(kept))))]
+        for part, polytope in enumerate(polytopes):
+            for number, facet in enumerate(polytope.facets):
+                if number not in kept[part]:
+                    needed = [*claimed[0] * part, *(assumed(part, k) for k in polytope.needs[number])]
+                    name = f"{'gap ' * part}facet {number}"
+                    yield name, [*needed, self._beyond(*facet, following[part], True)]
 
-    def _facet(self, entry: Mapping[str, Any]) -> tuple[Form, Fraction]:
-        """The ideal system's delays are numbered after the implementation's."""
-        names, form = self._graphs[0].state_names, Form()
-        for system, key in enumerate(("weights", "ideal_weights")):
-            given = entry.get(key, {})
-            if not isinstance(given, dict) or not given.keys() <= {
-                *names[: len(names) * (system < len(self._graphs))]
-            }:
-                raise _Malformed("a weight is for no delay")
-            form |= {
-                system * len(names) + i: _rational(given[name])
-                for i, name in enumerate(names)
-                if name in given
-            }
-        return form, _rational(entry.get("bound"))
-
-    def _kept(
-        self, entries: Sequence[Mapping[str, Any]], facets: Sequence[tuple[Form, Fraction]]
-    ) -> set[int]:
-        datapath, certificate = self._graphs[0], self._certificate
-        if not (
-            given := {k: entry["multipliers"] for k, entry in enumerate(entries) if "multipliers" in entry}
-        ):
+    def _kept(self, part: int) -> set[int]:
+        """The facets of the states' polytope, or with 1 of the gaps', that their multipliers settle."""
+        datapath, certificate, polytope = self._graphs[0], self._certificate, self._polytopes[part]
+        if not polytope.multipliers:
             return set()
-        count, has_floats = (
-            len(datapath.delays),
-            any(isinstance(each, Float) for each in datapath.types.values()),
-        )
-        # The pieces' state has the ideal system's distance from the implementation.
-        moved = [
-            (combined((1, 1), (form, {i - count: w for i, w in form.items() if i >= count})), most)
-            for form, most in facets
-        ]
         try:
-            sizes = [_rational(size) for size in certificate["sizes"]]
-            if len(sizes) != count * len(self._graphs) or not isinstance(certificate["wrapping"], list):
-                raise _Malformed("it has no size for each delay, or no list of the nodes that wrap")
-            domain = Pieces(
-                datapath, len(self._graphs) > 1, certificate["wrapping"], self._claim.faults, sizes
+            sizes, wrapping = [_rational(size) for size in certificate["sizes"]], certificate["wrapping"]
+            if len(sizes) != len(datapath.delays) or not isinstance(wrapping, list) or (part and wrapping):
+                return set()
+            if part:
+                gaps = Gaps(datapath, box_of(datapath, certificate))
+                return kept_facets(gaps, polytope.facets, polytope.multipliers, None)
+            pieces = Pieces(datapath, wrapping, self._claim.faults, sizes)
+            return kept_facets(
+                pieces, polytope.facets, polytope.multipliers, sizes if datapath.has_floats else None
             )
-            return kept_facets(domain, moved, given, sizes if has_floats else None)
         except (NotPiecewise, OverflowError, LookupError, TypeError, ValueError):
             return set()
 
@@ -195,6 +207,11 @@ class _Problem:
         for name, sign in itertools.product(datapath.outputs if claim.error is not None else (), (1, -1)):
             most, pair = (claim.error or 0) / datapath.types[name].step, [s.values[name] for s in self._steps]
             yield self._beyond({0: sign, 1: -sign}, most, pair, False)
+
+
+def _with_gaps(systems: Sequence[Sequence[Any]], less: Callable[[Any, Any], Any]) -> list[Sequence[Any]]:
+    """The implementation's state and, if the ideal system's follows it, that one less the first."""
+    return [systems[0], *(list(map(less, ideal, systems[0])) for ideal in systems[1:])]
 
 
 def _rational(text: object) -> Fraction:

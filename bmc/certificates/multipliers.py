@@ -6,6 +6,7 @@ they leave of the facet's image is bounded over the polytope's box. The pieces a
 floating point is bounded and added. A facet for which this fails is left to the solver.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from encoders.controller.domains.pieces import Form, Pieces
+from encoders.controller.step import Weights
 
 _TINY, _HUGE = 2.0**-200, 2.0**200
 """No product of three numbers between these underflows or overflows."""
@@ -25,12 +27,7 @@ def kept_facets(
     sizes: Sequence[int | Fraction] | None,
 ) -> set[int]:
     """Those that are shown to be kept. The box must lie within `sizes`, if the pieces depend on them."""
-    box = {place: list(ends) for place, ends in domain.ranges.items()}
-    for form, bound in facets:
-        if len(form) == 1:
-            ((place, weight),) = form.items()
-            ends = box.setdefault(place, [Fraction(-_HUGE) * 2, Fraction(_HUGE) * 2])
-            ends[weight > 0] = (min if weight > 0 else max)(ends[weight > 0], bound / weight)
+    box = bounding_box(domain.ranges, facets)
     if len(box) <= domain.one or any(max(map(abs, box[i])) > size for i, size in enumerate(sizes or ())):
         return set()
     pieces = [piece for piece in domain.pieces() if piece.following is not None]
@@ -57,6 +54,19 @@ def kept_facets(
         error = magnitude @ np.maximum(-low, high) * operations * 2.0**-52
         holds &= np.maximum(rest * low, rest * high).sum(axis=1) + error <= 0
     return {row for row, is_kept in zip(rows, holds, strict=True) if is_kept}
+
+
+def bounding_box(
+    ranges: Mapping[int, Weights], facets: Sequence[tuple[Form, Fraction]]
+) -> dict[int, list[int | Fraction]]:
+    """`ranges`, narrowed by the facets on single places. A place that is unbounded on a side is left out."""
+    box: dict[int, list[Any]] = {place: list(ends) for place, ends in ranges.items()}
+    for form, bound in facets:
+        if len(form) == 1:
+            ((place, weight),) = form.items()
+            ends = box.setdefault(place, [-math.inf, math.inf])
+            ends[weight > 0] = (min if weight > 0 else max)(ends[weight > 0], bound / weight)
+    return {place: ends for place, ends in box.items() if -math.inf < ends[0] and ends[1] < math.inf}
 
 
 def floats(forms: Sequence[Form], length: int) -> Any:

@@ -29,6 +29,8 @@ class Map:
     """In coordinates in which the cloud is about 1 in size. The first regions are those of the pieces."""
 
     regions: Regions
+    guards: list[Floats]
+    """By piece, the forms that are not positive in it."""
     following: Floats
     """By piece and state, a form."""
     demands: Floats
@@ -79,9 +81,8 @@ class Polytope:
         forms = np.einsum("ms,psl->mpl", directions, self._map.following)
         change = forms.copy()
         change[:, :, : self._states] -= directions[:, None]
-        # A piece that leaves a facet's value as it is keeps any bound on it.
         self._idle = np.append(
-            self._idle, np.abs(change).max(axis=2) <= 1e-14 * np.abs(directions).max(axis=1)[:, None]
+            self._idle, self._never_rise(change / np.abs(directions).max(axis=1)[:, None, None])
         )
         where = np.tile(np.arange(self._pieces), len(directions))
         self._images.extend(Programs(self._map.regions, forms.reshape(len(where), -1), where))
@@ -94,6 +95,20 @@ class Polytope:
         }
         for name, more in added.items():
             setattr(self, name, np.concatenate([getattr(self, name), more]))
+
+    def _never_rise(self, changes: Floats) -> Any:
+        """By facet and piece: whether the change in its value is zero, or by some guard not positive.
+
+        Such a piece keeps any bound on the facet, which a linear program would miss by its own rounding.
+        """
+        idle, one = np.abs(changes).max(axis=2) <= 1e-14, self._map.regions.one
+        for piece, guards in enumerate(self._map.guards):
+            change, linear = changes[:, piece], np.arange(changes.shape[2]) != one
+            shares = change[:, linear] @ guards[:, linear].T / (guards[:, linear] ** 2).sum(axis=1)
+            rest = change[:, None] - shares.clip(0)[:, :, None] * guards
+            rest[:, :, one] = rest[:, :, one].clip(0)
+            idle[:, piece] |= (np.abs(rest).max(axis=2) <= 1e-14).any(axis=1)
+        return idle
 
     def _limit_caps(self) -> None:
         box = len(self._ends)
@@ -236,7 +251,7 @@ class Polytope:
 def _geometric_sum(matrix: Floats, first: Floats, room: Floats) -> Floats:
     """first + matrix @ first + ...; if that has no limit, as far as it takes to fill some room."""
     try:
-        total: Floats = np.linalg.solve(np.eye(len(first)) - matrix, first)
+        total: Floats = np.linalg.solve(np.eye(len(first)) - matrix, first).astype(float)
         if (total >= first - 1e-9 * np.abs(total).max(initial=0)).all():
             return np.maximum(total, first)
     except np.linalg.LinAlgError:

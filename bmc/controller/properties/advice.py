@@ -51,6 +51,14 @@ def fails_later(sample: int) -> str:
     return f"It fails later, at sample {sample}. Without --bound, the input is shown."
 
 
+def drifts(samples: int | None) -> list[str]:
+    if samples is None:
+        return []
+    return [
+        f"Under a held input a state drifts steadily. At that rate it overflows after {samples:,} samples."
+    ]
+
+
 def later_overflow(problem: Problem) -> list[str]:
     """Why the answer is only bounded."""
     analysis = problem.analysis

@@ -16,7 +16,7 @@ from bmc.controller.search import reachable
 from bmc.controller.search.aimed import Reach
 from bmc.controller.search.batch import as_float
 from bmc.controller.search.deep import DEEPEST, Best, matched
-from bmc.controller.semantics.goals import response_goal
+from bmc.controller.semantics.goals import beyond, response_goal
 from bmc.engines.budget import Budget
 from bmc.errors import InternalError
 from bmc.phrases import counted
@@ -98,7 +98,14 @@ class _Extent(Best):
         self._certificate: Mapping[str, Any] = {}
 
     def excess(self, bounds: Mapping[str, Range]) -> Fraction:
-        return max(sign * (_end(bounds[name], sign) - end) for name, sign, end in self.limits.sides())
+        return self._excess_at(bounds, *self._loosest(bounds))
+
+    def _loosest(self, bounds: Mapping[str, Range]) -> tuple[str, int, Fraction]:
+        return max(self.limits.sides(), key=lambda side: self._excess_at(bounds, *side))
+
+    @staticmethod
+    def _excess_at(bounds: Mapping[str, Range], name: str, sign: int, end: Fraction) -> Fraction:
+        return Fraction(beyond(_end(bounds[name], sign), sign, end))
 
     def is_met(self, bounds: Mapping[str, Range] | None) -> bool:
         return self.limits.is_judged and bounds is not None and self.excess(bounds) <= 0
@@ -154,6 +161,8 @@ class _Extent(Best):
     def result(self, reason: str = "") -> Result:
         problem, limits = self._problem, self.limits
         name, sign, end = limits.nearest(self.run)
+        if self.bounds and not self.is_decided() and self._excess_at(self.bounds, name, sign, end) <= 0:
+            name, sign, end = self._loosest(self.bounds)
         sample, reached = self.run.extreme(name, sign)
         is_proved = self.is_met(self.bounds) or (problem.all_time and not limits.is_judged)
         bounds = self.bounds if is_proved or problem.all_time else self.within_bound or self.bounds

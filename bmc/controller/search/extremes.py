@@ -11,13 +11,15 @@ import numpy as np
 
 from bmc.controller.analysis.response import Floats
 from bmc.controller.search.batch import Batch, Lanes, as_exact, as_float
-from bmc.controller.semantics.goals import ErrorOver, Faults, Goal, Outside
+from bmc.controller.semantics.goals import ErrorOver, Faults, Goal, Outside, beyond
 from bmc.engines.budget import Budget
-from encoders.controller.datapath import Datapath
+from encoders.controller.datapath import Compare, Datapath
 from encoders.controller.simulate import Stimulus
 
 _LEAST_SAMPLES = 48
 _PROGRESS = 4e-3
+_THRESHOLD_SAMPLES = frozenset(round(1.5**power) for power in range(2, 18))
+_BISECTIONS, _MOST_CONDITIONS = 34, 8
 
 
 class Extremes:
@@ -27,6 +29,9 @@ class Extremes:
         self._datapath, self._goal, self._random = datapath, goal, np.random.default_rng(seed)
         self._lanes = [Lanes(datapath), *([Lanes(datapath.ideal)] if isinstance(goal, ErrorOver) else [])]
         self._states = [lanes.start(1) for lanes in self._lanes]
+        is_split = isinstance(goal, ErrorOver) and datapath.delays and datapath.inputs
+        conditions = [node.name for node in datapath.nodes if isinstance(node, Compare) and is_split]
+        self._conditions = conditions[:_MOST_CONDITIONS]
         self._history: list[tuple[Any, Any, list[Any]]] = []
         self._best: tuple[float, int, int, list[Any]] = (-np.inf, 0, 0, [])
         self.cloud = self._points(self._states, (1,))
@@ -87,7 +92,38 @@ class Extremes:
         inside = random.random((4, len(entries)))
         inside[2:] = np.abs(inside[2:].round() - 2.0 ** -random.uniform(2, 14, inside[2:].shape))
         shares = np.concatenate([corners[:, : len(entries)], inside])
-        return [self._lanes[0].between(e.least, e.most, shares[:, i], e.type) for i, e in enumerate(entries)]
+        if self._conditions and len(self._history) in _THRESHOLD_SAMPLES:
+            shares = np.concatenate([shares, self._thresholds()])
+        return self._between(shares)
+
+    def _between(self, shares: Floats) -> list[Any]:
+        entries = enumerate(self._datapath.inputs)
+        return [self._lanes[0].between(e.least, e.most, shares[:, i], e.type) for i, e in entries]
+
+    def _thresholds(self) -> Floats:
+        """Inputs just either side of where a comparison turns, in a few of the states, by bisection.
+
+        There the ideal system may take the other branch, which makes a larger error than any rounding.
+        """
+        count, inputs = 3 * len(self._conditions), len(self._datapath.inputs)
+        picked = self._random.integers(len(self._states[0][0]), size=count)
+        state, ends = (
+            [words[picked] for words in self._states[0]],
+            self._random.integers(2, size=(count, inputs)),
+        )
+
+        def holds(shares: Floats) -> Any:
+            values = self._lanes[0].step(state, self._between(shares)).values
+            return np.array(
+                [np.broadcast_to(values[name], count)[k] for k, name in enumerate(self._conditions * 3)]
+            )
+
+        near, far = ends.astype(float), 1.0 - ends
+        first = holds(near)
+        for _ in range(_BISECTIONS):
+            is_same = (holds(middle := (near + far) / 2) == first)[:, None]
+            near, far = np.where(is_same, middle, near), np.where(is_same, far, middle)
+        return np.concatenate([near, far])
 
     def _scores(self, batches: list[Batch]) -> Any:
         goal, types = self._goal, self._datapath.types
@@ -96,7 +132,7 @@ class Extremes:
             return np.asarray(batch.values[name], float) * float(types[name].step)
 
         if isinstance(goal, Outside):
-            parts = [sign * (real(batches[0], name) - as_float(end)) for name, sign, end in goal.sides()]
+            parts = [beyond(real(batches[0], name), sign, as_float(end)) for name, sign, end in goal.sides()]
         elif isinstance(goal, ErrorOver):
             parts = [abs(real(batches[0], name) - real(batches[1], name)) for name in self._datapath.outputs]
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bmc.controller.semantics.run import Run
 from encoders.controller.datapath import Datapath
@@ -42,7 +42,7 @@ class Outside:
         return min(firsts, default=None) if self.is_judged else None
 
     def nearest(self, run: Run) -> tuple[str, int, Fraction]:
-        """The side that the run comes nearest to, or passes furthest."""
+        """The side that the run comes nearest to, or passes furthest, by `beyond`."""
         return max(self.sides(), key=lambda side: _beyond(run, *side))
 
     def size(self, run: Run) -> Fraction:
@@ -50,8 +50,13 @@ class Outside:
         return max(_beyond(run, *side) for side in self.sides())
 
 
+def beyond(value: Any, sign: int, end: Any) -> Any:
+    """How far a value passes a limit, as a share of the limit: so 90 is nearer to 100 than 0 is to -1."""
+    return sign * (value - end) / (abs(end) or 1)
+
+
 def _beyond(run: Run, name: str, sign: int, end: Fraction) -> Fraction:
-    return sign * (run.extreme(name, sign)[1] - end)
+    return Fraction(beyond(run.extreme(name, sign)[1], sign, end))
 
 
 def response_goal(datapath: Datapath, limits: Sequence[Range]) -> Outside:

@@ -176,8 +176,8 @@ def smtlib(assertions: Iterable[Term], comment: str = "") -> str:
 
 
 def printable(name: str) -> str:
-    """A name that can stand in an SMT-LIB script."""
-    return re.sub(r"[|\\%]|[^ -~]", lambda found: f"%{ord(found[0]):x};", name)
+    """A name that can stand in an SMT-LIB script. z3 would print an apostrophe without quoting it."""
+    return re.sub(r"[|\\%']|[^ -~]", lambda found: f"%{ord(found[0]):x};", name)
 
 
 def script(exprs: Sequence[Expr], comment: str = "") -> str:

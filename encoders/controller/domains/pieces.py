@@ -39,14 +39,15 @@ class Piece:
     guards: list[Form] = field(default_factory=list)
     """None of them is positive."""
     demands: list[Demand] = field(default_factory=list)
-    outputs: list[dict[str, Form]] = field(default_factory=list)
-    """The implementation's, and the ideal system's if it is there."""
+    outputs: dict[str, Form] = field(default_factory=dict)
     following: list[Form] | None = None
     """None if the piece ends in a fault."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Value:
+class Value:
+    """`whole` says that it is an integer in every true run."""
+
     form: Form
     whole: bool
 
@@ -63,25 +64,19 @@ def combined(weights: Weights, forms: Sequence[Form]) -> Form:
     return {place: weight for place, weight in total.items() if weight}
 
 
-class Pieces(Domain[_Value]):
-    """With `ideal`, the state is the delays and then how far the ideal system's are from them.
+class Pieces(Domain[Value]):
+    """The nodes in `wrapping` wrap or saturate, and of any other it is demanded that it fits.
 
-    The nodes in `wrapping` wrap or saturate, and of any other it is demanded that it fits. Only the `Fault`
-    nodes in `faults` count. The rounding of floats is covered while no state is larger than its `sizes`.
+    Only the `Fault` nodes in `faults` count. The rounding of floats is covered while no state is larger than
+    its `sizes`.
     """
 
     def __init__(
-        self,
-        datapath: Datapath,
-        ideal: bool,
-        wrapping: Collection[str],
-        faults: Collection[str],
-        sizes: Weights,
+        self, datapath: Datapath, wrapping: Collection[str], faults: Collection[str], sizes: Weights
     ) -> None:
-        self._graphs = [datapath, datapath.ideal][: 1 + ideal]
-        self._wrapping, self._faults = wrapping, faults
-        self.states = len(datapath.delays) * len(self._graphs)
-        self.one = self.states + len(datapath.inputs)
+        self._datapath, self._wrapping, self._faults = datapath, wrapping, faults
+        self.states = len(datapath.delays)
+        self.one = self._noise = self.states + len(datapath.inputs)
         """The constant's place in a form. The noises follow it."""
         self.length = self.one + 1
         """Of the longest form so far."""
@@ -89,9 +84,8 @@ class Pieces(Domain[_Value]):
         words = ((i, d.type) for i, d in enumerate(datapath.delays) if isinstance(d.type, Format))
         self.ranges: dict[int, Weights] = {i: (layout.least, layout.most) for i, layout in words}
         """Of the places up to the constant, where a type or an input's range gives one."""
-        self.ranges |= {self.states + i: (e.least, e.most) for i, e in enumerate(datapath.inputs)} | {
-            self.one: (1, 1)
-        }
+        self.ranges |= {self.states + i: (e.least, e.most) for i, e in enumerate(datapath.inputs)}
+        self.ranges[self.one] = 1, 1
 
     def pieces(self) -> Iterator[Piece]:
         waiting: list[list[bool]] = [[]]
@@ -111,20 +105,12 @@ class Pieces(Domain[_Value]):
         raise NotPiecewise
 
     def _run(self) -> None:
-        entries, count = self._graphs[0].inputs, len(self._graphs[0].delays)
-        inputs = [_Value({self.states + i: 1}, isinstance(e.type, Format)) for i, e in enumerate(entries)]
-        following: list[Form] = []
-        for system, graph in enumerate(self._graphs):
-            self._is_ideal = system > 0
-            delays = enumerate(graph.delays)
-            state = [_Value({i: 1, i + system * count: 1}, isinstance(d.type, Format)) for i, d in delays]
-            result = step(graph, self, state, inputs)
-            self._piece.outputs.append({name: result.values[name].form for name in graph.outputs})
-            forms = [value.form for value in result.following]
-            following += (
-                [combined((1, -1), pair) for pair in zip(forms, following, strict=True)] if system else forms
-            )
-        self._piece.following = following
+        datapath = self._datapath
+        types = [*(delay.type for delay in datapath.delays), *(entry.type for entry in datapath.inputs)]
+        values = [Value({place: 1}, isinstance(layout, Format)) for place, layout in enumerate(types)]
+        result = step(datapath, self, values[: self.states], values[self.states :])
+        self._piece.outputs = {name: result.values[name].form for name in datapath.outputs}
+        self._piece.following = [value.form for value in result.following]
 
     def _is_always_positive(self, form: Form, strictly: bool = True) -> bool:
         if any(place < self.one and place not in self.ranges for place in form):
@@ -135,27 +121,27 @@ class Pieces(Domain[_Value]):
     def _affine(self, sign: int, form: Form, constant: int | Fraction) -> Form:
         return combined((sign, constant), (form, {self.one: 1}))
 
-    def _noisy(self, form: Form, low: int | Fraction, high: int | Fraction, whole: bool) -> _Value:
+    def _noisy(self, form: Form, low: int | Fraction, high: int | Fraction, whole: bool) -> Value:
         self._noise += 1
         self.length = max(self.length, self._noise + 1)
         box: Form = {self.one: Fraction(high + low) / 2, self._noise: Fraction(high - low) / 2}
-        return _Value(combined((1, 1), (form, box)), whole)
+        return Value(combined((1, 1), (form, box)), whole)
 
-    def _known(self, value: _Value) -> int | Fraction | None:
+    def _known(self, value: Value) -> int | Fraction | None:
         return value.form.get(self.one, 0) if value.form.keys() <= {self.one} else None
 
-    def constant(self, value: int | Fraction) -> _Value:
-        return _Value(self._affine(1, {}, value), value.denominator == 1)
+    def constant(self, value: int | Fraction) -> Value:
+        return Value(self._affine(1, {}, value), value.denominator == 1)
 
-    def sum(self, weights: Weights, values: Sequence[_Value]) -> _Value:
+    def sum(self, weights: Weights, values: Sequence[Value]) -> Value:
         whole = all(x.whole and weight.denominator == 1 for weight, x in zip(weights, values, strict=True))
-        return _Value(combined(weights, [value.form for value in values]), whole)
+        return Value(combined(weights, [value.form for value in values]), whole)
 
-    def round(self, value: _Value, scaling: Scaling) -> _Value:
+    def round(self, value: Value, scaling: Scaling) -> Value:
         return self._noisy(combined([scaling.gain], [value.form]), *scaling.error, True)
 
-    def fit(self, word: _Value, layout: Format, overflow: Overflow) -> tuple[_Value, Flag]:
-        word, least, most = _Value(word.form, True), self.constant(layout.least), self.constant(layout.most)
+    def fit(self, word: Value, layout: Format, overflow: Overflow) -> tuple[Value, Flag]:
+        word, least, most = Value(word.form, True), self.constant(layout.least), self.constant(layout.most)
         if self.node.name not in self._wrapping:
             for form in (
                 self._affine(1, word.form, -layout.most - 1),
@@ -171,23 +157,23 @@ class Pieces(Domain[_Value]):
                 ), False
         return word, False
 
-    def to_float(self, value: _Value, layout: Float) -> tuple[_Value, Flag]:
+    def to_float(self, value: Value, layout: Float) -> tuple[Value, Flag]:
         size = sum(abs(weight) * self._sizes.get(place, 1) for place, weight in value.form.items())
         error = layout.ulp(2 * size) / 2
         return self._noisy(value.form, -error, error, False), False
 
-    def product(self, left: _Value, right: _Value) -> _Value:
+    def product(self, left: Value, right: Value) -> Value:
         for factor, other in ((left, right), (right, left)):
             if (known := self._known(factor)) is not None:
                 return self.sum([known], [other])
         raise NotPiecewise
 
-    def quotient(self, left: _Value, right: _Value) -> _Value:
+    def quotient(self, left: Value, right: Value) -> Value:
         if not (known := self._known(right)):
             raise NotPiecewise
         return self.sum([1 / Fraction(known)], [left])
 
-    def bitwise(self, operator: Operator, left: _Value, right: _Value) -> _Value:
+    def bitwise(self, operator: Operator, left: Value, right: Value) -> Value:
         masks = [mask for mask in map(self._known, (left, right)) if mask is not None and mask >= 0]
         if operator is not Operator.AND or not masks:
             raise NotPiecewise
@@ -195,7 +181,7 @@ class Pieces(Domain[_Value]):
 
     # A flag that is not known is a function, so that a comparison splits a piece only if something needs it.
 
-    def less(self, left: _Value, right: _Value) -> Flag:
+    def less(self, left: Value, right: Value) -> Flag:
         difference = combined((1, -1), (left.form, right.form))
         opposite = self._affine(-1, difference, 0)
         if self._is_always_positive(opposite) or self._is_always_positive(difference, strictly=False):
@@ -221,7 +207,7 @@ class Pieces(Domain[_Value]):
     def _holds(self, flag: Flag) -> bool:
         return flag if isinstance(flag, bool) else bool(flag())
 
-    def equal(self, left: _Value, right: _Value) -> Flag:
+    def equal(self, left: Value, right: Value) -> Flag:
         return self.negation(self.either(self.less(left, right), self.less(right, left)))
 
     def either(self, left: Flag, right: Flag) -> Flag:
@@ -232,11 +218,11 @@ class Pieces(Domain[_Value]):
     def negation(self, condition: Flag) -> Flag:
         return not condition if isinstance(condition, bool) else lambda: not condition()
 
-    def select(self, condition: Flag, yes: _Value, no: _Value) -> _Value:
+    def select(self, condition: Flag, yes: Value, no: Value) -> Value:
         holds, guards = self._holds(condition), self._piece.guards
-        if holds and isinstance(self.node, Fault) and self.node.name in self._faults and not self._is_ideal:
+        if holds and isinstance(self.node, Fault) and self.node.name in self._faults:
             # The piece must be empty: its last guard must fail wherever the others hold.
             form = self._affine(-1, guards[-1], 0) if guards else {self.one: 1}
             self._piece.demands.append(Demand(self.node.name, form, max(0, len(guards) - 1)))
             raise _Ends
-        return _Value((yes if holds else no).form, yes.whole and no.whole)
+        return Value((yes if holds else no).form, yes.whole and no.whole)

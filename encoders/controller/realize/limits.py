@@ -81,41 +81,35 @@ def pid(builder: Builder, gains: Pid, limits: Limits, error: str, output: str) -
 def _integral(builder: Builder, gains: Pid, limits: Limits, error: str, output: str) -> list[Product]:
     """Returns the integral's part of the output."""
     state, scheme, share = builder.delay("integral", "integral'"), limits.anti_windup, gains.integral_share
-    taken = (
-        _unless_winding(builder, gains, limits, error, output) if scheme is AntiWindup.CONDITIONAL else error
-    )
-    products: list[Product] = [wire(state), ("Ki*Ts", gains.integral, taken)]
+    products: list[Product] = [wire(state), ("Ki*Ts", gains.integral, error)]
     if scheme is AntiWindup.CLAMP:
-        _clamp(
-            builder,
-            "integral'",
-            _unlimited(builder, "raw_integral", state, products),
-            limits.output[0],
-            "output_limit",
-        )
+        wanted = _unlimited(builder, "raw_integral", state, products)
+        _clamp(builder, "integral'", wanted, limits.output[0], "output_limit")
+    elif scheme is AntiWindup.CONDITIONAL:
+        wanted = _unlimited(builder, "raw_integral", state, products)
+        builder.node("integral'", [wire(_unless_winding(builder, limits, state, wanted, output))])
+    elif scheme is AntiWindup.BACK_CALCULATION:
+        builder.node("integral'", [*products, ("Kb*Ts", limits.tracking, builder.alike("cut", output))])
     else:
-        tracking = [("Kb*Ts", limits.tracking, builder.alike("cut", output))] * (
-            scheme is AntiWindup.BACK_CALCULATION
-        )
-        builder.node("integral'", products + tracking)
+        builder.node("integral'", products)
     if not gains.is_gated:
         return [("", 1 - share, state), ("", share, "integral'")]
     # The next integral depends on the output, so the output cannot wait for it.
     return [wire(state), ("Ki*Ts" if share == 1 else "Ki*Ts/2", share * gains.integral, error)]
 
 
-def _unless_winding(builder: Builder, gains: Pid, limits: Limits, error: str, output: str) -> str:
-    """The error; or zero while the output is limited and the error would drive it further."""
-    layout, raw = builder.type_of(error), before_limits(builder, limits, output)
-    zero = builder.add(Literal("0", layout, Constant.of(0)))
-    rising = (zero, error) if gains.integral > 0 else (error, zero)
-    winding = []
+def _unless_winding(builder: Builder, limits: Limits, state: str, wanted: str, output: str) -> str:
+    """The wanted integral; or the present one, while the output is limited and would be driven further.
+
+    Comparing the two integrals, and not the error with zero, shows a proof that rounding cannot wind it up.
+    """
+    raw, winding = before_limits(builder, limits, output), []
     for side, order in (("high", 1), ("low", -1)):
         limited = builder.add(Compare(f"{output}.{side}", TRUTH, Relation.LESS, *(output, raw)[::order]))
-        driven = builder.add(Compare(f"{error}.{side}", TRUTH, Relation.LESS, *rising[::order]))
+        driven = builder.add(Compare(f"{state}.{side}", TRUTH, Relation.LESS, *(state, wanted)[::order]))
         winding.append(builder.add(Operation(f"winding.{side}", TRUTH, Operator.AND, (limited, driven))))
     either = builder.add(Operation("winding", TRUTH, Operator.OR, tuple(winding)))
-    return builder.add(Select("integrated", layout, either, zero, error))
+    return builder.add(Select("next_integral", builder.type_of(wanted), either, state, wanted))
 
 
 def _unlimited(builder: Builder, name: str, like: str, products: list[Product]) -> str:

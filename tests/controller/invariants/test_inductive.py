@@ -126,7 +126,7 @@ def test_every_sample_of_random_graphs_is_in_some_piece():
     covered = 0
     for seed in range(60):
         graph = random_graph(seed, size=4)
-        domain = Pieces(graph, False, set(graph.by_name), (), [0])
+        domain = Pieces(graph, set(graph.by_name), (), [0])
         try:
             pieces = list(domain.pieces())
         except NotPiecewise:

@@ -1,25 +1,35 @@
 """`quantization-error` of a design with limits, which act in the ideal system too.
 
 A limit that never acts is a wire, and one on an output that feeds nothing back never widens a difference.
-Then the bound is that of the linear design. Otherwise it takes an invariant of the two systems side by side.
+Then the bound is that of the linear design. Otherwise the gap between the two systems is followed
+through the limits: sample by sample up to a bound, and by an invariant for all time.
 """
 
+import contextlib
+import operator
 from dataclasses import replace
 from fractions import Fraction
 
 from bmc.controller.analysis.bounds import Analysis, Bounds
 from bmc.controller.analysis.cuts import linearized
+from bmc.controller.invariants.gaps import ceilings
 from bmc.controller.properties import advice
 from bmc.controller.properties.bracket import Bracket
 from bmc.controller.properties.error import LINK_WORK, UpperBound, aimed_runs
 from bmc.controller.properties.nonlinear.inquiry import Inquiry, output_range
 from bmc.controller.properties.problem import Problem
+from bmc.controller.search.deep import Best
+from bmc.controller.semantics.goals import Faults
 from bmc.engines.budget import Budget
 from bmc.result import Result
 from encoders.controller.datapath import Clamp, Datapath, Literal, Select
 from encoders.controller.design import AntiWindup
-from encoders.controller.formats import Format
+from encoders.controller.domains.gaps import Gaps
+from encoders.controller.domains.intervals import Interval, Intervals, is_bounded, over
+from encoders.controller.domains.pieces import NotPiecewise
 from encoders.controller.rewrite import clamps_as_wires, cut
+
+_CLEARED, _MOST_FOLLOWED = 128, 1000
 
 
 def check(problem: Problem, budget: Budget) -> Result:
@@ -28,13 +38,15 @@ def check(problem: Problem, budget: Budget) -> Result:
     is_linear = _lower_by_responses(bracket, None)
     if not problem.all_time:
         is_linear |= _lower_by_responses(bracket, problem.samples)
+    if not is_linear:
+        _lower_by_gaps(bracket, budget)
     budget.learnt(bracket.result())
     if is_linear:
         bracket.offer(aimed_runs(problem.linear, budget), budget, every=True)
     inquiry.search()
     budget.learnt(bracket.result())
-    is_wanted = not bracket.is_decided() if is_judged else not (is_linear or _may_drift(problem))
-    if is_wanted and (invariant := inquiry.invariant(1 if is_judged else 0.15)):
+    is_wanted = not (bracket.is_violated() or bracket.result().is_proof()) if is_judged else not is_linear
+    if is_wanted and not _may_drift(problem) and (invariant := inquiry.invariant(1 if is_judged else 0.15)):
         bracket.lower(invariant.claim.error, None, invariant.certificate)
     if not bracket.is_decided():
         inquiry.search(4)
@@ -90,6 +102,41 @@ def _lower_by_responses(bracket: Bracket, samples: int | None) -> bool:
     return ceiling is not None
 
 
+def _lower_by_gaps(bracket: Bracket, budget: Budget) -> None:
+    """Within the bound; or for all time, to tell how many samples are clear."""
+    problem, datapath = bracket.problem, bracket.datapath
+    samples = _CLEARED if problem.all_time else problem.samples
+    enough = bracket.limit if problem.all_time else bracket.within_bound
+    if samples > _MOST_FOLLOWED or (problem.all_time and enough is None):
+        return
+    if (box := _states(problem, samples, budget)) is None:
+        return
+    steps, most = [datapath.types[name].step for name in datapath.outputs], Fraction(0)
+    with contextlib.suppress(NotPiecewise, OverflowError):  # An infinite bound is no Fraction.
+        for count, sizes in zip(range(1, samples + 1), ceilings(Gaps(datapath, box)), strict=False):
+            budget.check()
+            most = max(most, *map(operator.mul, map(Fraction, sizes.tolist()), steps))
+            if enough is not None and most > enough:
+                return
+            bracket.lower(most, count)
+
+
+def _states(problem: Problem, samples: int, budget: Budget) -> dict[str, Interval] | None:
+    """A range for each delay over so many samples, if nothing overflows in them."""
+    datapath = problem.datapath
+    if not (linear := linearized(datapath, samples, for_all_time=False)).possible_faults:
+        box = {delay.name: linear.spans[delay.name] for delay in datapath.delays}
+        for delay in datapath.delays:
+            if not is_bounded(box[delay.name]) and (ends := output_range(linear, delay.name, False)):
+                box[delay.name] = ends[0] / delay.type.step, ends[1] / delay.type.step
+        return box
+    if problem.all_time or not (found := Inquiry(problem, Best(datapath, Faults()), budget).invariant()):
+        return None
+    from bmc.certificates.inductive import box_of
+
+    return None if found.certificate["wrapping"] else box_of(datapath, found.certificate)
+
+
 def _never_acts(datapath: Datapath, name: str, bounds: Bounds) -> bool:
     clamp = datapath.by_name[name]
     assert isinstance(clamp, Clamp)
@@ -123,10 +170,8 @@ def _apart(datapath: Datapath, samples: int | None) -> Fraction | None:
     sizes = []
     for name in datapath.outputs:
         ours, ideal = (output_range(each, name, samples is None) for each in systems)
-        layout = datapath.types[name]
-        ours = ours or (
-            (layout.least * layout.step, layout.most * layout.step) if isinstance(layout, Format) else None
-        )
+        if ours is None and is_bounded(span := over(datapath, Intervals()).values[name]):
+            ours = span[0] * datapath.types[name].step, span[1] * datapath.types[name].step
         if ours is None or ideal is None:
             return None
         sizes += [ours[1] - ideal[0], ideal[1] - ours[0]]

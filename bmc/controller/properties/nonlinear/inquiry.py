@@ -1,6 +1,5 @@
 """The methods that apply to any graph, for one goal: searches, an invariant, and a solver up to the bound."""
 
-import contextlib
 import itertools
 from collections.abc import Iterator
 from fractions import Fraction
@@ -14,9 +13,7 @@ from bmc.controller.properties import advice
 from bmc.controller.properties.problem import GLANCE, Portfolio, Problem, deepening
 from bmc.controller.search.deep import DEEPEST, WORK, Best, deep_search, level
 from bmc.controller.search.extremes import Extremes
-from bmc.controller.semantics.balls import Imprecise
-from bmc.controller.semantics.goals import ErrorOver
-from bmc.controller.semantics.run import Run
+from bmc.controller.search.rough import RoughIdeal
 from bmc.engines.budget import Budget
 from encoders.controller.datapath import Datapath
 
@@ -25,7 +22,7 @@ if TYPE_CHECKING:
 
 _BEAM_WORK = 5e8
 """In units of `Extremes.cost`: some tenths of a second."""
-_SLOW_SAMPLES = 30_000
+_SLOW_SAMPLES = 20_000
 
 
 class Inquiry:
@@ -37,7 +34,7 @@ class Inquiry:
     def search(self, effort: int = 1) -> bool:
         """Whether it reaches the goal. Plain inputs come first, as they are the easiest to understand."""
         best, budget = self.best, self._budget
-        if deep_search(best, budget, WORK * effort**2 / 16, self._longest):
+        if deep_search(best, budget, WORK * effort / 16, self._longest):
             return True
         budget.progress("searching")
         beam = self._extremes if effort == 1 else Extremes(best.datapath, best.goal, 120 * effort, effort)
@@ -52,8 +49,9 @@ class Inquiry:
             return None
         beam.search(1 + int(_BEAM_WORK / beam.cost), self._budget)
         cloud = beam.cloud
-        if beam.is_growing and not isinstance(best.goal, ErrorOver):
-            cloud = np.concatenate([cloud, *_slow_states(best.datapath)])
+        if beam.is_growing and best.rough is not None:
+            states = cloud[:, : len(best.datapath.delays)]
+            cloud = np.concatenate([states, *_slow_states(best.datapath, best.rough)])
         return prove.prove(best.datapath, best.goal, cloud, self._budget, prove.WORK * effort)
 
     def later_failure(self) -> list[str]:
@@ -133,11 +131,9 @@ def _is_safe_over_the_reals(problem: Problem, graph: Datapath, seconds: float, b
     return solve(query, budget, solver=problem.solver, seconds=seconds).outcome is Outcome.UNSAT
 
 
-def _slow_states(datapath: Datapath) -> Iterator[Floats]:
+def _slow_states(datapath: Datapath, rough: RoughIdeal) -> Iterator[Floats]:
     """Those of long steps up and down, which a beam would take too long to follow."""
     for sign in (1, -1):
         up, down = ([level(entry, side) for entry in datapath.inputs] for side in (sign, -sign))
-        run = Run(datapath, [up] * _SLOW_SAMPLES + [down] * _SLOW_SAMPLES)
-        with contextlib.suppress(Imprecise):
-            columns = run.columns(datapath.state_names).values()
-            yield np.array([column.every(200).floats(1) for column in columns]).T.clip(-1e100, 1e100)
+        states = rough.signals([up] * _SLOW_SAMPLES + [down] * _SLOW_SAMPLES, datapath.state_names)
+        yield states.T[::200]

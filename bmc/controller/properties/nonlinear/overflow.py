@@ -7,7 +7,7 @@ from bmc.controller.properties.nonlinear import windup
 from bmc.controller.properties.nonlinear.inquiry import Inquiry, clear_samples
 from bmc.controller.properties.problem import BASE_WORK, Problem, clear_for
 from bmc.controller.search import reachable
-from bmc.controller.search.deep import Best
+from bmc.controller.search.deep import Best, drift_search
 from bmc.controller.semantics.goals import Faults
 from bmc.engines.budget import Budget
 from bmc.phrases import counted, listed
@@ -30,6 +30,7 @@ def decided(problem: Problem, budget: Budget, quickly: bool = False) -> Result:
     summary = f"no overflow was found, but none is ruled out at {listed(linear.possible_faults)}"
     budget.learnt(Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, summary))
     inquiry, reason = Inquiry(problem, best := Best(datapath, Faults()), budget), ""
+    notes: list[str] = []
     if not inquiry.search():
         is_clear = not (problem.all_time or linearized(datapath, problem.samples, False).possible_faults)
         later = inquiry.later_failure() if is_clear else []
@@ -39,7 +40,10 @@ def decided(problem: Problem, budget: Budget, quickly: bool = False) -> Result:
         if not problem.all_time and (is_clear or (reason := inquiry.solve(datapath)) is None):
             notes = later or inquiry.later_failure()
             return Result(NAME, Verdict.HOLDS, Scope.BOUNDED, _FITS, problem.samples, notes=notes)
-        if problem.all_time and not quickly and not inquiry.search(4):
+        if problem.all_time and not (quickly or datapath.has_floats):
+            notes = advice.drifts(drift_search(best, budget))
+        # A float overflows only by growing exponentially, which a short search shows.
+        if problem.all_time and not (quickly or notes or datapath.has_floats or inquiry.search(4)):
             found = reachable.first_fault(datapath, 5 * BASE_WORK, budget)
             if not isinstance(found, int):
                 best.offer([found], budget)
@@ -50,7 +54,7 @@ def decided(problem: Problem, budget: Budget, quickly: bool = False) -> Result:
     if not problem.all_time:
         return Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, f"{reason}; {summary}", problem.samples)
     clear = clear_samples(datapath)
-    return Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, summary + clear_for(clear), clear)
+    return Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, summary + clear_for(clear), clear, notes=notes)
 
 
 def _proved(summary: str, certificate: dict[str, object]) -> Result:
