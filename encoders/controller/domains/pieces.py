@@ -159,7 +159,7 @@ class Pieces(Domain[Value]):
 
     def to_float(self, value: Value, layout: Float) -> tuple[Value, Flag]:
         size = sum(abs(weight) * self._sizes.get(place, 1) for place, weight in value.form.items())
-        error = layout.ulp(2 * size) / 2
+        error = layout.ulp(2 * size) / 2 if size else 0
         return self._noisy(value.form, -error, error, False), False
 
     def product(self, left: Value, right: Value) -> Value:

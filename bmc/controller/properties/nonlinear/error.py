@@ -94,8 +94,8 @@ def _lower_by_responses(bracket: Bracket, samples: int | None) -> bool:
     )
     ceiling = UpperBound(bounds[0], linear.tightening(LINK_WORK)).value if is_linear else None
     if ceiling is not None:
-        is_checkable = inner is datapath and samples is None and not selections
-        certificate = linear.certificate() | {"wires": wires} if is_checkable else None
+        is_checkable = inner is datapath and samples is None
+        certificate = linear.certificate() | {"wires": wires | selections} if is_checkable else None
         bracket.lower(max(ceiling * inner.unit, shift), samples, certificate)
     if ceiling is None or inner is not datapath:
         bracket.lower(_apart(datapath, samples), samples)
