@@ -3,7 +3,18 @@
 import importlib
 import sys
 
-NAMES = ("controllers", "controller_files", "smv", "hyper", "des", "hybrid", "stochastic", "product")
+NAMES = (
+    "controllers",
+    "controller_files",
+    "controller_code",
+    "tuning",
+    "smv",
+    "hyper",
+    "des",
+    "hybrid",
+    "stochastic",
+    "product",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -1,7 +1,8 @@
 """`bmc tune`: the shortest word that meets the file's limits, in each realization that could be used."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -115,19 +116,26 @@ def _tune(design: Design, requirements: Requirements, layouts: Sequence[Layout],
     own: list[Sweep] = []
     findings, options = Findings(requirements, {name_of(design): own}), requirements.options
     is_linear = design.limits == Limits()
-    for _ in _searched(own, design, requirements, layouts, _FIRST_GUESS, budget):
+    for _ in _searched(own, design, requirements, dict.fromkeys(layouts), budget):
         budget.learnt(findings.result())
-    if is_linear and (best := shortest(own)):
+    if is_linear:
         with contextlib.suppress(OutOfTime):
-            _try_shorter(own, best[1].bits, budget.of_cpu(_CPU_SECONDS_FOR_SHORTER_WORDS))
+            _try_shorter(own, budget.of_cpu(_CPU_SECONDS_FOR_SHORTER_WORDS))
     if options.objective == "total-bits":
         _allocate(findings, own[-1], budget)
     _confirm(findings, budget)
-    if is_linear and isinstance(single := own[0], Words) and single.best:
+    single, best = own[0], shortest(own)
+    if (
+        is_linear
+        and isinstance(single, Words)
+        and single.best
+        and best
+        and single.best.bits <= best[1].bits + 2
+    ):
         findings.one_bit_fewer = _one_bit_fewer(single, single.best.bits - 1, budget)
     may_compare = is_linear and overflow.NAME in requirements.names and options.objective != "total-bits"
     if may_compare and options.realization is None:
-        _compare(findings, design, layouts, budget)
+        _compare(findings, design, budget)
         _confirm(findings, budget)
     return findings.result()
 
@@ -136,26 +144,27 @@ def _searched(
     found: list[Sweep],
     design: Design,
     requirements: Requirements,
-    layouts: Sequence[Layout],
-    start: int,
+    guesses: Mapping[Layout, int | None],
     budget: Budget,
 ) -> Iterator[object]:
-    """Adds a sweep for each layout, and yields whenever there is news."""
-    for sweep in sweeps(design, requirements, layouts):
+    """Adds a sweep for each layout, starting at its guess, and yields whenever there is news."""
+    for sweep in sweeps(design, requirements, list(guesses)):
         if (best := shortest(found)) is None and found and design.limits != Limits():
             return  # Moving binary points gains nothing where 64 bits are not enough, and each proof is slow.
         found.append(sweep)
-        yield from sweep.search(best[1].bits - 1 if best else start, budget)
+        yield from sweep.search(
+            guesses.get(sweep.layout) or (best[1].bits - 1 if best else _FIRST_GUESS), budget
+        )
         yield sweep
 
 
-def _try_shorter(own: Sequence[Sweep], bits: int, budget: Budget) -> None:
-    """The lengths next below the best in every layout, and then the rest."""
-    for failures in range(_FAILURES_IN_A_ROW, bits + _FAILURES_IN_A_ROW, _FAILURES_IN_A_ROW):
-        for sweep in (sweep for sweep in reversed(own) if sweep.best):
-            list(sweep.try_shorter(failures, budget))
-    for sweep in (sweep for sweep in own if sweep.best):
-        list(sweep.try_shorter(len(sweep.lengths), budget))
+def _try_shorter(own: Sequence[Sweep], budget: Budget) -> None:
+    """A few lengths below each layout's best; then all that would be shorter than the answer."""
+    for sweep in (sweep for sweep in reversed(own) if sweep.best):
+        list(sweep.try_shorter(_FAILURES_IN_A_ROW, budget))
+    for sweep in sorted(own, key=lambda sweep: sweep.best.bits if sweep.best else math.inf):
+        while (best := shortest(own)) and (left := [bits for bits in sweep.untried if bits < best[1].bits]):
+            sweep.tried(left[-1], budget)
 
 
 def _one_bit_fewer(single: Words, bits: int, budget: Budget) -> str:
@@ -192,14 +201,15 @@ def _confirm(findings: Findings, budget: Budget) -> None:
     budget.learnt(findings.result())
 
 
-def _compare(findings: Findings, design: Design, layouts: Sequence[Layout], budget: Budget) -> None:
-    options, chosen = findings.requirements.options, findings.chosen
+def _compare(findings: Findings, design: Design, budget: Budget) -> None:
+    options, own = findings.requirements.options, findings.realizations[name_of(design)]
     others = {name_of(other): other for other in alternatives(design)}
     findings.unfinished = dict.fromkeys(others, "all: the time ran out")
     budget.learnt(findings.result())
-    start = chosen[1].best.bits if chosen and chosen[1].best else _FIRST_GUESS
-    wanted = [layout for layout in layouts if layout is not Layout.SPREAD]
-    search = partial(_alternative, findings.requirements, wanted, start)
+    guesses = {
+        each.layout: each.best.bits if each.best else None for each in own if each.layout is not Layout.SPREAD
+    }
+    search = partial(_alternative, findings.requirements, guesses)
     with executor(options.jobs, options.cluster) as pool:
         for name, found in zip(others, pool.map(search, others.values()), strict=True):
             if isinstance(found, Failure):
@@ -212,7 +222,7 @@ def _compare(findings: Findings, design: Design, layouts: Sequence[Layout], budg
 
 
 def _alternative(
-    requirements: Requirements, layouts: Sequence[Layout], start: int, design: Design, budget: Budget
+    requirements: Requirements, guesses: Mapping[Layout, int | None], design: Design, budget: Budget
 ) -> list[Sweep]:
     """None if the file's settings rule the realization out, as a format for a signal that it lacks does."""
     found: list[Sweep] = []
@@ -221,7 +231,7 @@ def _alternative(
             return found
     except Unrealizable:
         return found
-    list(_searched(found, design, requirements, layouts, start, budget))
+    list(_searched(found, design, requirements, guesses, budget))
     if best := shortest(found):
         list(best[0].try_shorter(2, budget))
     return found

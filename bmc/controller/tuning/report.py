@@ -115,6 +115,8 @@ class Findings:
             yield f"Only {what} were tried, of {' or '.join(map(str, sweep.lengths))} bits."
         else:
             yield from _untried(self.realizations[name], best.bits)
+        if self.requirements.limit is None:
+            yield "No error_limit was asked for, so nothing else keeps the outputs near the design's."
         if single.best and single.best is not best:
             plain = settings(model, single.best.design)
             yield f"With one format and the gain as it is, {single.best.bits} bits: {plain}"

@@ -56,10 +56,10 @@ class Sweep:
     def try_shorter(self, failures: int, budget: Budget) -> Iterator[Trial]:
         """Until so many lengths below the best have failed: coefficients may round better there."""
         while (untried := self.untried) and (not self.best or untried[-1] >= self.best.bits - failures):
-            if (trial := self._tried(untried[-1 if self.best else 0], budget)).passes:
+            if (trial := self.tried(untried[-1 if self.best else 0], budget)).passes:
                 yield trial
 
-    def _tried(self, bits: int, budget: Budget) -> Trial:
+    def tried(self, bits: int, budget: Budget) -> Trial:
         self.trials[bits] = self._trial(bits, budget)
         return self.trials[bits]
 
@@ -97,7 +97,7 @@ class Words(Sweep):
 
     def search(self, start: int, budget: Budget) -> Iterator[Trial]:
         bits, stride = max(SHORTEST, start), 2
-        while not (trial := self._tried(bits, budget)).passes:
+        while not (trial := self.tried(bits, budget)).passes:
             if bits == MAX_WORD_BITS:
                 return
             stride, lacking = 2 * stride, self._spare_bits(trial)
@@ -108,7 +108,7 @@ class Words(Sweep):
             guess = (failed + best.bits) // 2 if spare is None else best.bits - max(1, math.floor(spare))
             is_held_up = failed in self.trials and (self._spare_bits(self.trials[failed]) or 0) >= 0
             bits = max(guess, (failed + best.bits) // 2 if is_held_up else failed + 1)
-            if (trial := self._tried(bits, budget)).passes:
+            if (trial := self.tried(bits, budget)).passes:
                 yield (best := trial)
 
     def _spare_bits(self, trial: Trial) -> float | None:

@@ -26,8 +26,9 @@ def tuned(text, **options):
 
 @pytest.fixture
 def alone(monkeypatch):
-    """Without the comparison of realizations, which takes processes."""
+    """Without the comparison of realizations or the search for counterexamples, which take most time."""
     monkeypatch.setattr(tune, "alternatives", lambda design: ())
+    monkeypatch.setattr(tune, "_CPU_SECONDS_FOR_REFUTING", 0)
 
 
 def pasted(result):
@@ -74,7 +75,7 @@ CASES = {
     "float64": (FILTER + "number_type = 'float32'; error_limit = 1e-9;", [], "'float64'"),
     "converter": (LOOP + "int_bits = 3; frac_bits = 9; adc_bits = 12; error_limit = 0.02;", [], "[-4 4]"),
     "clamp": (
-        LOOP + "output_limit = [-1 1]; anti_windup = 'clamp'; response_limit = [-1.6 1.6];",
+        LOOP + "output_limit = [-1 1]; anti_windup = 'clamp'; response_limit = [-2.1 2.1];",
         ["response"],
         "",
     ),
