@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from fractions import Fraction
 
 from encoders.controller.datapath import (
     Clamp,
@@ -54,6 +55,25 @@ def cut(datapath: Datapath, boxes: Mapping[str, Interval], wires: Mapping[str, s
 
 def clamps_as_wires(datapath: Datapath) -> dict[str, str]:
     return {node.name: node.operand for node in datapath.nodes if isinstance(node, Clamp)}
+
+
+def before_output_clamps(datapath: Datapath) -> tuple[Datapath, Fraction]:
+    """Without the clamps that only limit an output; and the most that rounding has moved their limits.
+
+    A clamp never widens a difference, so the error is at most the larger of that and the error without them.
+    """
+    read = {*datapath.sources, *(name for node in datapath.nodes for name in node.operands)}
+    last = {
+        n.name: n for n in datapath.nodes if isinstance(n, Clamp) and n.name in {*datapath.outputs} - read
+    }
+    ends = [datapath.by_name.get(end) for clamp in last.values() for end in (clamp.low, clamp.high) if end]
+    limits = {end.name: end.constant for end in ends if isinstance(end, Literal)}
+    if not last or len(limits) < len(ends):
+        return datapath, Fraction(0)
+    nodes = tuple(node for node in datapath.nodes if node.name not in {*last, *limits})
+    outputs = tuple(last[name].operand if name in last else name for name in datapath.outputs)
+    shift = max((abs(limit.value - limit.ideal) for limit in limits.values()), default=Fraction(0))
+    return replace(datapath, nodes=nodes, outputs=outputs), shift
 
 
 def with_bands(datapath: Datapath, bands: Mapping[str, Range], first: int = 0) -> Datapath:

@@ -8,6 +8,7 @@ The certificate holds only hints, which are all checked:
     linked   for each word whose products' roundings are taken together, at how many lags
     lags     for how many lags the responses may fail to shrink
     unwrapped  whether the wraps that cancel are left out
+    unclamped  whether the clamps that only limit an output are left out
 """
 
 import math
@@ -38,7 +39,7 @@ from encoders.controller.certificate import Obligation
 from encoders.controller.datapath import Datapath, Literal, Sum
 from encoders.controller.domains.affine import NOTHING, ONE, Affine, Form
 from encoders.controller.domains.intervals import ANY, Interval, Intervals, hull, is_bounded, meet, span_of
-from encoders.controller.rewrite import cancelling_wraps, without_wraps
+from encoders.controller.rewrite import before_output_clamps, cancelling_wraps, without_wraps
 
 _sum = Intervals().sum
 
@@ -81,6 +82,9 @@ def examine(datapath: Datapath, hints: Mapping[str, Any], claim: Claim, budget: 
         and {band[0] for band in claim.bands} <= set(datapath.outputs)
     ):
         datapath = without_wraps(datapath, cancelling_wraps(datapath))
+    if hints.get("unclamped") and claim.error is not None and not (claim.faults or claim.bands):
+        inner, shift = before_output_clamps(datapath)
+        datapath = inner if shift <= claim.error else datapath
     checker = Checker(datapath, hypothesis_of(hints), claim)
     series = Series(checker.following, checker.start, checker.boxes, checker.forms)
 

@@ -22,6 +22,7 @@ from bmc.result import Result, Scope, Verdict
 from encoders.controller.datapath import Clamp
 from encoders.controller.formats import Accumulator, Float, Overflow, Rounding
 from encoders.controller.linear import is_stable
+from encoders.controller.rewrite import before_output_clamps
 from encoders.controller.simulate import State, Stimulus, run, same_state, step
 
 NAME = "limit-cycle"
@@ -50,7 +51,7 @@ def check(problem: Problem, budget: Budget) -> Result:
                     return found
             if not known.complete and _FIRST_EDGES * effort <= _MOST_EDGES:
                 budget.progress("subdividing the states")
-                known = census(datapath, longest, _FIRST_EDGES * effort, budget)
+                known = census(before_output_clamps(datapath)[0], longest, _FIRST_EDGES * effort, budget)
             if found := _confirmed(problem, search.from_states(known.starts, samples, budget), budget):
                 return found
             if known.complete and known.shortest is None:

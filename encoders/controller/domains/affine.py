@@ -112,6 +112,8 @@ class Affine(Domain[Form]):
         return self.symbol(self.intervals.bitwise(operator, self.bound(left), self.bound(right)))
 
     def less(self, left: Form, right: Form) -> Maybe:
+        if left.weights == right.weights:
+            return False
         return self.intervals.less(self.bound(left), self.bound(right))
 
     def equal(self, left: Form, right: Form) -> Maybe:

@@ -27,7 +27,8 @@ from encoders.controller.design import AntiWindup
 from encoders.controller.domains.gaps import Gaps
 from encoders.controller.domains.intervals import Interval, Intervals, is_bounded, over
 from encoders.controller.domains.pieces import NotPiecewise
-from encoders.controller.rewrite import clamps_as_wires, cut
+from encoders.controller.formats import TRUTH
+from encoders.controller.rewrite import before_output_clamps, clamps_as_wires, cut
 
 _CLEARED, _MOST_FOLLOWED = 128, 1000
 
@@ -79,7 +80,7 @@ def _may_drift(problem: Problem) -> bool:
 def _lower_by_responses(bracket: Bracket, samples: int | None) -> bool:
     """Whether the linear design's bound applies. If not, the two systems' ranges give a plain one."""
     datapath = bracket.datapath
-    inner, shift = _before_output_clamps(datapath)
+    inner, shift = before_output_clamps(datapath)
     # The one selection, that of conditional integration, passes the error while no limit acts.
     wires = clamps_as_wires(inner)
     selections = {node.name: node.no for node in inner.nodes if isinstance(node, Select)}
@@ -94,8 +95,9 @@ def _lower_by_responses(bracket: Bracket, samples: int | None) -> bool:
     )
     ceiling = UpperBound(bounds[0], linear.tightening(LINK_WORK)).value if is_linear else None
     if ceiling is not None:
-        is_checkable = inner is datapath and samples is None
-        certificate = linear.certificate() | {"wires": wires | selections} if is_checkable else None
+        conditions = {node.name: ["0", "1"] for node in inner.nodes if node.type == TRUTH}
+        hints = {"wires": wires | selections, "cuts": conditions, "unclamped": inner is not datapath}
+        certificate = linear.certificate() | hints if samples is None else None
         bracket.lower(max(ceiling * inner.unit, shift), samples, certificate)
     if ceiling is None or inner is not datapath:
         bracket.lower(_apart(datapath, samples), samples)
@@ -146,22 +148,6 @@ def _never_acts(datapath: Datapath, name: str, bounds: Bounds) -> bool:
         isinstance(end, Literal) and peaks[sign < 0] <= sign * end.constant.value / size
         for sign, end in limits
     )
-
-
-def _before_output_clamps(datapath: Datapath) -> tuple[Datapath, Fraction]:
-    """Without the clamps that only limit an output; and the most that rounding has moved their limits."""
-    read = {*datapath.sources, *(name for node in datapath.nodes for name in node.operands)}
-    last = {
-        n.name: n for n in datapath.nodes if isinstance(n, Clamp) and n.name in {*datapath.outputs} - read
-    }
-    ends = [datapath.by_name.get(end) for clamp in last.values() for end in (clamp.low, clamp.high) if end]
-    limits = {end.name: end.constant for end in ends if isinstance(end, Literal)}
-    if not last or len(limits) < len(ends):
-        return datapath, Fraction(0)
-    nodes = tuple(node for node in datapath.nodes if node.name not in {*last, *limits})
-    outputs = tuple(last[name].operand if name in last else name for name in datapath.outputs)
-    shift = max((abs(limit.value - limit.ideal) for limit in limits.values()), default=Fraction(0))
-    return replace(datapath, nodes=nodes, outputs=outputs), shift
 
 
 def _apart(datapath: Datapath, samples: int | None) -> Fraction | None:
