@@ -70,8 +70,12 @@ def files_of(models: Models) -> list[File]:
 
 
 def _is_array(items: Sequence[object]) -> bool:
-    """Taps, or rows of sections, as plain lists."""
-    return bool(items) and all(isinstance(x, Number) or (isinstance(x, list) and _is_array(x)) for x in items)
+    """Taps, or rows of sections. `[b, a]` must not be taken for two FIR filters."""
+    return bool(items) and all(
+        isinstance(x, Number)
+        or (_is_array(x) if isinstance(x, list) else items[1:] and getattr(x, "ndim", 0) == 1)
+        for x in items
+    )
 
 
 def plain_settings(settings: Mapping[str, Any]) -> dict[str, str | float]:

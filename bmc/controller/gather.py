@@ -1,4 +1,4 @@
-"""Find the scripts, functions and `.mat` files that a script names in its own folder."""
+"""Find the scripts, functions and files of data that a script names in its own folder."""
 
 import os
 from dataclasses import replace
@@ -11,6 +11,9 @@ from bmc.errors import InputError
 from bmc.source import MAX_BYTES, Inputs, Source
 
 MAX_FILES = 256
+_TABLES = (".txt", ".dat", ".csv")
+_LARGEST_TABLE = 4 * 2**20
+"""A larger one is a recording, which need not travel with a counterexample."""
 
 
 def gather(inputs: Inputs, options: ControllerOptions) -> Inputs:
@@ -23,6 +26,8 @@ def gather(inputs: Inputs, options: ControllerOptions) -> Inputs:
     while pending:
         for name in sorted(_named_files(pending.pop()) - found.keys() - {own}):
             path = os.path.join(folder, name)
+            if name.endswith(_TABLES) and os.path.isfile(path) and os.path.getsize(path) > _LARGEST_TABLE:
+                continue
             # Names are case-sensitive in MATLAB even where files' names are not.
             if os.path.isfile(path) and name in os.listdir(folder or "."):
                 found[name] = Source.load(path)
@@ -55,4 +60,10 @@ def _named_files(source: Source) -> set[str]:
         for ending in endings
         if file_name(text, ending).endswith(ending)
     }
+    for load, second, third in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if load.text == "load":
+            words = second.text.split() if second.kind is Kind.WORDS else [third.text]
+            files |= {
+                file_name(word.strip("'\""), "") for word in words if word.rstrip("'\"").endswith(_TABLES)
+            }
     return {name for name in files if os.path.basename(name) == name} | {f"{name}.m" for name in names}

@@ -1,5 +1,6 @@
 """Read a controller: a script or `.ss` file, a `.mat` file, or DSVerifier's C initializers."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
@@ -143,8 +144,9 @@ def _design(workspace: Workspace, names: Names, options: ControllerOptions, fact
     if isinstance(system, StateSpace) and not workspace.first_release:
         _refuse_chosen_states(workspace, names, system)
     system = _with_initial_state(workspace, system, facts)
-    if names == ("sos",) and isinstance(system, Cascade):
-        _refuse_idle_gain(workspace)
+    is_guessed = options.system is None and len(names) == 1 and not workspace.first_release
+    if isinstance(system, Cascade) and (names == ("sos",) or is_guessed):
+        _refuse_idle_gain(workspace, names[0])
     plant = loop.plant_of(workspace, names, facts)
     gain = loop.gain_of(workspace, system) if options.closed_loop and plant is None else None
     if plant is not None:
@@ -250,17 +252,17 @@ def _with_initial_state(workspace: Workspace, system: System, facts: list[str]) 
     return replace(system, x0=x0)
 
 
-def _refuse_idle_gain(workspace: Workspace) -> None:
+def _refuse_idle_gain(workspace: Workspace, sections: str) -> None:
     """MATLAB's filter tools give the gain apart from the sections; without it this is another filter."""
-    applied = workspace.get("sos", values.as_matrix).gain or 1
-    used = workspace.ancestry("sos")
-    returned = [parts[-1] for parts in workspace.usage.designs if getattr(parts[0], "gain", None) is not None]
+    applied = workspace.get(sections, values.as_matrix).gain or 1
+    used, usage = workspace.ancestry(sections), workspace.usage
+    returned = [parts[-1] for parts in usage.designs if getattr(parts[0], "gain", None) is not None]
+    likely = {"g", "G"} if sections == "sos" else set()
+    if not workspace.first_release:
+        likely |= {"g", "G", "gain", "ScaleValues", re.sub("(?i)sos", "G", sections)} - usage.read
+        likely |= {names[-1] for names in usage.design_names if names[0] == sections}
     for name, gain in workspace.variables.items():
-        if (
-            name not in ("g", "G")
-            and ("sos", name) not in workspace.usage.design_names
-            and not any(gain.value is value for value in returned)
-        ):
+        if name not in likely and not (sections == "sos" and any(gain.value is value for value in returned)):
             continue
         if isinstance(gain.value, values.Unknown) and gain.value.deferred:
             raise values.Needed(gain.value.at)
@@ -269,8 +271,8 @@ def _refuse_idle_gain(workspace: Workspace) -> None:
             and gain.origin not in used
             and gain.value.data != (applied,)
         ):
-            advice = f"--system sos,{name} applies it, and `clear {name}` leaves it out"
-            raise workspace.error(name, f"it is not clear whether {name} is the gain of sos: {advice}")
+            advice = f"--system {sections},{name} applies it, and `clear {name}` leaves it out"
+            raise workspace.error(name, f"it is not clear whether {name} is the gain of {sections}: {advice}")
 
 
 def _places(workspace: Workspace) -> dict[str, tuple[int, int]]:

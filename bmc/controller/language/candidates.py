@@ -75,6 +75,8 @@ def is_unsampled(workspace: Workspace, names: Names) -> bool:
     """Whether the poles come from a continuous-time system, with no sign of a sample time on the way."""
     if len(names) == 1 and not isinstance(_value(workspace, names[0]), Matrix):
         return False
+    if "Ts" in workspace and getattr(_value(workspace, "Ts"), "data", None) == (0,):
+        return True  # As MATLAB marks continuous time.
     sources, periods = ancestry([key_of(workspace, names)]), _periods(workspace)
     return ANALOG in sources and not sources & {SAMPLED, *periods} and names not in workspace.usage.filtered
 
@@ -104,11 +106,13 @@ def _holds(variables: Mapping[str, Variable], passing: Passing, place: str, if_s
 
 
 def linear_phase(workspace: Workspace) -> list[Names]:
-    """Symmetric vectors, as the window method makes them, but not those that another is made from."""
+    """Symmetric vectors, but not those that another is made from; and the filter designer's `Num`."""
     found = [
         (name, NO_POLES)
         for name, variable in workspace.variables.items()
-        if isinstance(taps := variable.value, Matrix) and min(taps.shape) == 1 and _is_symmetric(taps.data)
+        if isinstance(taps := variable.value, Matrix)
+        and min(taps.shape) == 1
+        and (_is_symmetric(taps.data) or name == "Num")
     ]
     sources = ancestry(x for name, _ in found for x in workspace.variables[name].origin.sources)
     return [names for names in found if key_of(workspace, names) not in sources]

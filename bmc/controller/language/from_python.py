@@ -41,9 +41,19 @@ def _script(system: Any) -> str:
         return "".join(f"{name} = {_matrix(part)};\n" for name, part in zip("ABCD", system, strict=True))
     if isinstance(system, tuple):
         return f"controller = {_tuple(system)};\n"
+    if isinstance(system, list) and len(system) == 2 and len({len(x) for x in system if _dimensions(x)}) == 2:
+        raise InputError(
+            "these rows differ in length; a numerator and a denominator go in a tuple, (num, den)"
+        )
     if isinstance(system, np.ndarray | list) and _dimensions(system) == 1:
         return f"num = {_matrix(system)};\nden = 1;\n"
     if isinstance(system, np.ndarray | list):
+        rows = np.asarray(system)
+        if rows.ndim == 2 and len(rows) <= 2 and (rows.shape[1] != 6 or any(rows[:, 3] != 1)):
+            meant = "the tuple (num, den)" if len(rows) == 2 else "taps in one dimension"
+            raise InputError(
+                f"these rows are not sections [b0 b1 b2 1 a1 a2]; divide each by its a0, or give {meant}"
+            )
         return f"sos = {_matrix(system)};\n"
     raise InputError(f"a {type(system).__name__} is not a model; expected {_EXPECTED}")
 
@@ -68,7 +78,7 @@ def _are_roots(parts: tuple[Any, ...]) -> bool:
         readings = "(z, p, k, dt) or (A, B, C, D); give scipy.signal.dlti(z, p, k, dt=dt), or matrices"
     else:
         is_complex = np.iscomplexobj(zeros) or np.iscomplexobj(poles)
-        if is_complex or not zeros.size or not np.any(poles[:1]) or np.real(parts[2]) <= 0:
+        if is_complex or not zeros.size or not np.any(poles[:1]) or np.real(parts[2]) < 0:
             return True
         readings = "(z, p, k) or (num, den, dt); give scipy.signal.dlti(z, p, k) or dlti(num, den, dt=dt)"
     raise InputError(f"this tuple could be {readings}")
@@ -125,6 +135,8 @@ def _matrix(array: Any) -> str:
 def _number(x: Any) -> str:
     if isinstance(x, str | complex):
         raise TypeError(f"it holds {x!r}")
+    if x in (np.inf, -np.inf):  # A limit may be open at one end.
+        return str(x)
     numerator, denominator = x.as_integer_ratio()
     if not isinstance(x, float):
         return f"{numerator}/{denominator}".removesuffix("/1")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from fractions import Fraction
 
 from bmc.controller.language.matlab.parser import parse_number
@@ -20,13 +21,15 @@ from bmc.controller.language.matlab.values import (
 )
 from bmc.controller.language.matlab.workspace import Variable
 from bmc.controller.language.settings import SETTINGS
+from bmc.controller.language.stated import misspelt
 from bmc.errors import InputError, suggest
 from bmc.source import Source
 from encoders.controller.design import MAX_STATES, Realization
 
 _TOKEN = re.compile(
-    r"""\s+ | //[^\n]* | /\*.*?\*/ | \#\s*(?:include|pragma)[^\n]*
-    | (?P<token>\#\s*\w+ | (?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\w* | \w+ | /\*.* | .)""",
+    r"""\s+ | //[^\n]* | /\*.*?\*/ | \#\s*(?:include\s*(?:<|"[^"\n]*dsverifier)|pragma)[^\n]*
+    | (?P<token>\#\s*include[^\n]* | \#\s*\w+
+    | (?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\w* | \w+ | /\*.* | .)""",
     re.VERBOSE | re.DOTALL,
 )
 _FIELDS = {
@@ -154,6 +157,10 @@ class _Parser:
                     raise self.source.error(f"#define {name} is not supported; {_SWITCHES[name]}", at)
                 self.constants[name] = self.number()
                 self.unused[name] = at
+            elif re.match(r"#\s*include", self.word):
+                if not self.first_release:
+                    raise self.source.error("this header is not read; put its macros into the file", self.at)
+                self.take()
             elif self.word in ("const", "static", ";"):
                 self.take()
             else:
@@ -194,7 +201,8 @@ class _Parser:
         if re.fullmatch(r"0[0-9]+[uUlL]*", word):
             raise self.source.error(f"C reads {word[:40]} as octal; leave out the first zero", at)
         value = self.constants.get(word)
-        self.unused.pop(word, None)
+        if word != "REALIZATION":
+            self.unused.pop(word, None)
         number = parse_number(self.source, word.rstrip("fFlLuU"), at) if value is None else value
         if not isinstance(number, Fraction):
             raise self.source.error(f"{word!r} is not a real number", at)
@@ -247,6 +255,12 @@ def _from_macros(parser: _Parser, variables: Mapping[str, Variable]) -> dict[str
     found = {}
     for macro, at in parser.unused.items():
         name, number = _RENAMED.get(macro.lower(), macro.lower()), parser.constants[macro]
+        if name not in SETTINGS and macro not in _REALIZATIONS:
+            missing = [each for each in SETTINGS if each not in variables and len(each) > 2]
+            near = get_close_matches(macro.upper(), _SWITCHES, n=1, cutoff=0.85)
+            meant = near[0] if near else f".{name}" if name in _FIELDS["implementation"] else None
+            if meant := meant or misspelt(macro, scalar(number), missing, is_plain=True):
+                raise parser.source.error(f"nothing uses {macro}; did you mean {meant}?", at)
         if name not in SETTINGS or name == "p":
             continue
         if name == "realization" and number not in _REALIZATIONS.values():

@@ -10,6 +10,7 @@ from bmc.controller.language.matlab.values import ScriptError, Transfer, Value, 
 from bmc.controller.language.matlab.workspace import Names, Workspace
 from bmc.controller.language.settings import LIMITS, one_of, positive
 from bmc.controller.language.systems import channels_of
+from encoders.algebra.polynomials import value_at
 from encoders.controller.design import AntiWindup, Design, Limits, Pid, Range, TransferFunction
 
 _SAME_RESPONSE = Fraction(1, 10**6)
@@ -104,8 +105,9 @@ def _gains(workspace: Workspace, names: Names, design: Design) -> Pid | None:
 
     def differs(sign: int, z: Fraction) -> bool:
         parts = [kp, ki * ts * (integral_share + 1 / (z - 1)), derivative * (z - 1) / (z - pole)]
-        num, den = (sum(x / z**k for k, x in enumerate(part)) for part in (system.num, system.den))
-        return abs(sign * sum(parts) * den - num) > _SAME_RESPONSE * sum(map(abs, parts)) * abs(den)
+        num, den = (value_at(part[::-1], 1 / z) for part in (system.num, system.den))
+        size = sum((abs(part * den) for part in parts), Fraction(0))
+        return bool(abs(sign * sum(parts) * den - num) > _SAME_RESPONSE * size)
 
     for sign in (1, -1):
         if not any(differs(sign, z + abs(pole)) for z in (Fraction(3, 2), Fraction(4), Fraction(9))):

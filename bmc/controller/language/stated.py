@@ -30,7 +30,7 @@ _SYNONYMS = {
     **dict.fromkeys(("max_error", "error_max", "error_bound"), "error_limit"),
     **dict.fromkeys(("input_min", "input_max", "max_input"), "input_range"),
     **dict.fromkeys(("output_min", "output_max"), "output_limit"),
-    "max_overshoot": "overshoot_limit",
+    **dict.fromkeys(("max_overshoot", "por"), "overshoot_limit"),
 }
 _SETTING_OF_WORD = {
     **dict.fromkeys((form.lower() for form in Realization), "realization"),
@@ -91,7 +91,8 @@ def with_aliases(workspace: Workspace, limit_is_given: bool) -> Workspace:
             continue
         stated, own = variables[alias], variables.get(name)
         if alias == "range" and (alias in usage.read | usage.shown or not _is_range(value)):
-            if _is_range(value) and not own and states_format(workspace):
+            is_idle = alias not in usage.read | usage.shown
+            if (is_idle or _is_range(value)) and not own and states_format(workspace):
                 raise _unclear(workspace, alias, name)
             continue
         if (own and own.overridden and not stated.overridden) or (name == "error_limit" and limit_is_given):
@@ -131,7 +132,7 @@ def refuse_dropped(workspace: Workspace, realization: str | None) -> None:
                 f"this clears the setting {name}; state it afterwards", usage.cleared[name]
             )
     for name, at in usage.undefined.items():
-        if ALIASES.get(name, name) in missing and name != "range":
+        if ALIASES.get(name, name) in missing and (name != "range" or workspace.source.main.ending == ".ss"):
             raise workspace.source.error(f"this does not set {name}; write {name} = VALUE", at)
     for name, at in usage.idle_locals.items():
         if is_for_bmc and name in missing:
@@ -147,7 +148,7 @@ def refuse_dropped(workspace: Workspace, realization: str | None) -> None:
                 continue
             setting = ALIASES.get(key, key)
             if is_for_bmc and is_idle and setting not in SETTINGS:
-                setting = _misspelt(key, value, missing, is_plain=True) or key
+                setting = misspelt(key, value, missing, is_plain=True) or key
             if setting in missing or (setting in telling and _contradicts(workspace, setting, value)):
                 raise workspace.error(name, f"{label} is no setting; write {setting} alone")
         for setting in missing if is_for_bmc and not is_idle else ():
@@ -158,7 +159,7 @@ def refuse_dropped(workspace: Workspace, realization: str | None) -> None:
             is_plain = is_for_bmc and set(variable.origin.sources) <= {
                 variables[each].origin for each in SETTINGS if each in variables
             }
-            meant = _misspelt(name, variable.value, missing, is_plain) or _SHORT.get(name)
+            meant = misspelt(name, variable.value, missing, is_plain) or _SHORT.get(name)
             if is_for_bmc and name.lower() == "plant" and isinstance(variable.value, System):
                 meant = "plant"
             if meant and meant not in variables and not isinstance(variable.value, Unknown):
@@ -187,7 +188,7 @@ def _contradicts(workspace: Workspace, name: str, value: Value) -> bool:
     )
 
 
-def _misspelt(name: str, value: Value, missing: list[str], is_plain: bool) -> str | None:
+def misspelt(name: str, value: Value, missing: list[str], is_plain: bool) -> str | None:
     """The setting that is meant. For a constant in a file written for bmc, less likeness is enough."""
     near = get_close_matches(name.lower().removesuffix("_mode"), SETTINGS, n=1, cutoff=0.83) * (len(name) > 5)
     if near and near[0] not in _LIKE_OTHER_NAMES:

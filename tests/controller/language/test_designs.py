@@ -38,6 +38,33 @@ def test_the_classical_filters(name, decibels, edges, kind, analog):
         )
 
 
+@pytest.mark.parametrize(("passed", "stopped"), [(2, 3), (6, 4), ([3, 5], [1, 6]), ([1, 8], [3, 4])])
+def test_an_analog_cheb2ord_meets_the_pass_band_exactly(passed, stopped):
+    order, cut = results(f"[n, w] = cheb2ord({passed}, {stopped}, 1, 40, 's');", "n w")
+    expected = signal.cheb2ord(passed, stopped, 1, 40, analog=True)
+    assert order == expected[0]
+    assert_close(cut, np.sort(np.atleast_1d(expected[1])), 1e-3 if passed == [1, 8] else 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "decibels"), [("butter", ""), ("cheby1", "1,"), ("cheby2", "40,"), ("ellip", "1, 40,")]
+)
+def test_a_band_stop_filter_of_the_estimated_order_meets_its_demands(name, decibels):
+    estimate = {"butter": "butt", "cheby1": "cheb1", "cheby2": "cheb2"}.get(name, name)
+    text = f"[n, w] = {estimate}ord([.2 .8], [.4 .6], 1, 40); [b, a] = {name}(n, {decibels} w, 'stop');"
+    order, b, a = results(text, "n b a")
+    assert order == getattr(signal, f"{estimate}ord")([0.2, 0.8], [0.4, 0.6], 1, 40)[0]
+    loss = -20 * np.log10(abs(signal.freqz(b, a, [0.2, 0.8, 0.4, 0.6], fs=2)[1]))
+    assert max(loss[:2]) < 1 + 1e-6 and min(loss[2:]) > 40 - 1e-6
+
+
+def test_impinvar_gives_as_many_coefficients_as_matlab():
+    """`tf(b, a, Ts)` would otherwise have one more delay."""
+    pole = np.exp(-0.5)
+    assert_close(results("[b, a] = impinvar([0 1], [1 1], 2);", "b a"), [[0.5, 0], [1, -pole]])
+    assert_close(results("[b, a] = impinvar([2 4], [2 2], 2);", "b a"), [[2, -pole], [2, -2 * pole]])
+
+
 @pytest.mark.parametrize(("passed", "stopped"), [(0.2, 0.3), (0.6, 0.4), ([0.3, 0.5], [0.1, 0.6])])
 def test_buttord_meets_the_stop_band_exactly(passed, stopped):
     order, cut = results(f"[n, w] = buttord({passed}, {stopped}, 1, 40);", "n w")
@@ -156,7 +183,7 @@ def test_lqgreg_feeds_back_the_estimate(kind):
 
 @pytest.mark.parametrize(
     "call",
-    ["place(eye(2), eye(2), [0.1 0.2])", "[1 1; 1 1; 1 1] \\ [1; 2; 3]", "cheb1ord([.1 .8], [.2 .7], 1, 40)"],
+    ["place(eye(2), eye(2), [0.1 0.2])", "[1 1; 1 1; 1 1] \\ [1; 2; 3]"],
 )
 def test_what_each_tool_answers_differently_is_unknown(call):
     assert isinstance(evaluate_script(Source.of("x.m", f"x = {call};"), {}).variables["x"].value, Unknown)

@@ -36,11 +36,16 @@ def model_in(folder, **texts):
         "load data; num = gain; den = 1;",
         "gain = 3; load('data.mat', 'tuned'); num = gain * tuned.k / 2; den = 1;",
         "S = load('data.mat'); num = S.gain; den = 1;",
+        "load 2-taps.txt; num = X2_taps(2, 1); den = 1;",
+        "t = load('2-taps.txt'); load long.dat; num = t(2); den = 1; y = filter(num, den, long);",
+        "if exist('data.mat', 'file'), load data.mat, end; num = gain; den = 1;",
         "num = hamming(3); den = 1; broken(num)",
     ],
 )
 def test_scripts_functions_and_data_beside_the_script(tmp_path, main):
     scipy.io.savemat(tmp_path / "data.mat", {"gain": 3.0, "tuned": {"k": 2.0}, "signal": np.zeros((2, 2, 2))})
+    (tmp_path / "2-taps.txt").write_bytes(b"1, 2\r\n3e0\t-4\r\n\r\n")
+    (tmp_path / "long.dat").write_text("0.5\n" * 60_000)
     files = {
         "parameters": "gain = twice(1.5);",
         "twice": "function y = twice(x)\ny = helper(x);\nend\nfunction y = helper(x)\ny = 2 * x;\nend",
@@ -53,6 +58,12 @@ def test_scripts_functions_and_data_beside_the_script(tmp_path, main):
 def test_a_fault_is_reported_in_the_file_that_holds_it(tmp_path):
     with pytest.raises(bmc.InputError, match=r"parameters\.m:2:8: unknown function 'pidtune'"):
         model_in(tmp_path, main="parameters\nnum = gain; den = 1;", parameters="\ngain = pidtune(1);")
+
+
+def test_a_text_with_named_variables_may_set_anything(tmp_path):
+    (tmp_path / "saved.txt").write_text("# name: den\n# type: scalar\n2\n")
+    with pytest.raises(bmc.InputError, match="no plain table of numbers, and loading it may set any"):
+        model_in(tmp_path, main="num = 1; den = 1; load saved.txt")
 
 
 def test_a_script_that_runs_itself_is_refused(tmp_path):

@@ -81,6 +81,8 @@ def test_continuous_data_is_not_checked_as_discrete(text):
         ("controller = 2; Cz = tf(1, [1 -2], 1);", ["controller", "Cz"]),
         ("[b, a] = butter(2, 0.5, 's'); num = b(3); den = [a(1) a(2) a(3)];", ["num,den"]),
         ("num = 1; den = poly(pole(tf(1, [1 0.5])));", ["num,den"]),
+        (LAG + "Ts = 0;", ["num,den"]),
+        ("Num = [1 2 3];", ["Num,1"]),
         ("num1 = 1; den1 = [1 2];", ["num1,den1"]),
         ("[z, p, k] = butter(3, 0.2);", ["zp2sos(z,p,k)"]),
         ("controller = [1 2 3 4 5 6];", ["controller,1", "controller(1:3),controller(4:6)"]),
@@ -290,6 +292,13 @@ def test_dsverifiers_names_are_honoured():
         ("error_limit = 1; clear all\n" + PLAIN, "clears the setting error_limit"),
         (PLAIN + "feedback_sign = 1;", "needs a variable plant"),
         ("#define ROUNDING_MODE FLOOR\n" + STRUCTS, "--set rounding"),
+        ("#define REALISATION DFII\n" + STRUCTS, "did you mean realization"),
+        ("#define OVERFLOW_MOD 1\n" + STRUCTS, "did you mean OVERFLOW_MODE"),
+        ("#define SCALE 4\n" + STRUCTS, "did you mean .scale"),
+        ('#include "settings.h"\n' + STRUCTS, "this header is not read"),
+        (PLAIN + "range = 4;", "--set input_range=VALUE"),
+        ("SOS = [1 2 1 1 0 0; 1 2 1 1 0 0]; G = [0.5; 0.1];" + FORMAT, "--system SOS,G applies it"),
+        ("sos = [1 2 1 1 0 0]; gain = 5;" + FORMAT, "--system sos,gain applies it"),
         ("#define X_SIZE 10\n" + STRUCTS, "--bound"),
         ("#define INT_BITS 5\n" + STRUCTS, "differs from the int_bits"),
         (
@@ -313,6 +322,11 @@ def test_a_filter_that_was_replaced_is_checked_as_it_was():
     text = FILTER + "y = filter(b, a, x);\n[b, a] = butter(4, 0.4);" + FORMAT
     assert load(text, system="b@1,a@1").design == load(FILTER + FORMAT).design
     assert "no such system in that line" in refusal(text, system="b@3,a@3").message
+
+
+@pytest.mark.parametrize("line", ["range (-4,4)", "range: [-4,4]"])
+def test_a_range_in_other_words_is_refused(line):
+    assert "does not set range" in refusal(f"{PLAIN}\n{line}", "model.ss").message
 
 
 def test_a_range_may_end_just_above_the_largest_word():

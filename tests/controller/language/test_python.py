@@ -6,7 +6,7 @@ import pytest
 from scipy import signal
 
 import bmc
-from bmc.controller.language.from_python import source_of
+from bmc.controller.language.from_python import expression_of, source_of
 from bmc.request import files_of, plain_settings
 from encoders.controller import convert
 from encoders.controller.design import Cascade, TransferFunction
@@ -85,3 +85,16 @@ def test_numpy_settings_are_saved_with_the_counterexample(tmp_path):
 def test_a_setting_that_is_no_number_is_bad_input():
     with pytest.raises(bmc.InputError, match="the setting x0"):
         bmc.check(np.ones(6), settings={"x0": {"a": 1}})
+
+
+@pytest.mark.parametrize(
+    "rows", [list(signal.butter(5, 0.2)), signal.firwin(6, 0.2)[None, :], [np.ones(1), np.ones(2)]]
+)
+def test_rows_of_coefficients_are_not_taken_for_sections_or_for_several_filters(rows):
+    with pytest.raises(bmc.InputError, match="these rows"):
+        bmc.check(rows, settings={"int_bits": 4, "frac_bits": 12})
+
+
+def test_a_limit_may_be_open_at_one_end():
+    text = f"num = 1; den = 1; output_limit = {expression_of(np.array([-np.inf, 1]), False)};"
+    assert load(text + FORMAT).design.limits.output == ((None, 1),)

@@ -151,7 +151,7 @@ def test_which_system_is_checked(text, system):
         (PUBLISHED.replace("states = 2", "states = 3"), 5, "A is 2x2, but states = 3"),
         (PLAIN + "A = conve(1, 2);", 6, "unknown function 'conve'; did you mean conv"),
         (PLAIN + "parameters", 6, "nor a script in this file's folder"),
-        (PLAIN + "load gains.mat", 6, "gains.mat is not a .mat file in"),
+        (PLAIN + "load gains.mat", 6, "gains.mat is not a .mat file or a small table in"),
         ("global A\n" + PLAIN + "tune(1);", 1, "global variables are not followed"),
         (PLAIN + "A = f(1);\nfunction y = f(x), z = x; end", 6, "f does not set its result y"),
         (PLAIN + "A = f(1);\nfunction y = f(x), y = A; end", 7, "unknown variable or function 'A'"),

@@ -1,12 +1,21 @@
-"""MATLAB's `.mat` files of plain matrices, texts and structs of them, through scipy."""
+"""MATLAB's `.mat` files of plain matrices, texts and structs of them, through scipy; and plain tables."""
 
 import io
 import math
+import re
 import warnings
 from fractions import Fraction
 from typing import Any
 
-from bmc.controller.language.matlab.values import MAX_ELEMENTS, Matrix, Struct, Unknown, Value, tidy
+from bmc.controller.language.matlab.values import (
+    MAX_ELEMENTS,
+    Matrix,
+    Struct,
+    Unknown,
+    Value,
+    from_rows,
+    tidy,
+)
 from bmc.controller.language.matlab.workspace import SAVE_ADVICE
 from bmc.errors import InputError
 from bmc.source import Source
@@ -14,6 +23,7 @@ from bmc.source import Source
 _FLOATING = ("double", "logical", "char", "struct")
 _MACHINE = ("single", "int", "uint")
 _DEEPEST = 8
+_LONGEST_TABLE = 200_000
 
 
 def read_mat(source: Source, at: int | None = None) -> dict[str, Value]:
@@ -45,6 +55,21 @@ def read_mat(source: Source, at: int | None = None) -> dict[str, Value]:
         raise InputError(
             f"cannot be read as a .mat file ({error}); write it with save -v7", source.name
         ) from None
+
+
+def read_table(source: Source, at: int) -> Value | None:
+    """A text of numbers in rows. Octave also saves named variables as text, which may set anything."""
+    if not re.fullmatch(rb"[-+.,;0-9eE\s]*+", source.data):
+        return None
+    if len(source.data) > _LONGEST_TABLE:
+        return Unknown(
+            f"a table of more than {_LONGEST_TABLE:,} bytes is taken for a signal, and not read", at
+        )
+    rows = [row for line in source.data.splitlines() if (row := re.findall(rb"[^,;\s]+", line))]
+    try:
+        return from_rows([[float(word) for word in row] for row in rows])
+    except ValueError:
+        return None
 
 
 def _unread(what: str, at: int | None) -> Unknown:

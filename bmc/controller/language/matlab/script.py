@@ -1,5 +1,7 @@
 """Follow a script, with its functions and the files beside it, to the values that it leaves."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +10,7 @@ from fnmatch import fnmatchcase
 from bmc.controller.language.matlab import library, roles, syntax
 from bmc.controller.language.matlab.expressions import Evaluator
 from bmc.controller.language.matlab.folder import Folder, file_name
-from bmc.controller.language.matlab.matfile import read_mat
+from bmc.controller.language.matlab.matfile import read_mat, read_table
 from bmc.controller.language.matlab.parser import parse_expression, parse_script
 from bmc.controller.language.matlab.roles import Argument
 from bmc.controller.language.matlab.statements import Interpreter
@@ -126,8 +128,11 @@ class _Script(Interpreter):
         if name in _QUESTIONS:
             return (Unknown(f"{name} asks for a value", at),) * count
         if name == "load" and count:
-            loaded = self._loaded([argument.value for argument in self.arguments(nodes)], at)
-            return (loaded if isinstance(loaded, Unknown) else Struct(loaded),)
+            loaded = self._loaded(values := [argument.value for argument in self.arguments(nodes)], at)
+            if isinstance(loaded, Unknown):
+                return (loaded,)
+            is_table = any(not file_name(as_text(word), ".mat").endswith(".mat") for word in values)
+            return (*loaded.values(),) if is_table else (Struct(loaded),)
         if name == "exist" and nodes:
             # Whether a file or a function exists depends on where the script runs.
             subject, *kind = (self.value(node) for node in nodes)
@@ -286,11 +291,20 @@ class _Script(Interpreter):
     def _loaded(self, values: Sequence[Value], at: int) -> Mapping[str, Value] | Unknown:
         if unknown := first_unknown(values):
             return replace(unknown, reason="the name of the file is not known", deferred=False)
-        name, *wanted = [word for word in map(as_text, values) if word != "-mat"] or ["matlab"]
+        name, *wanted = [word for word in map(as_text, values) if word not in ("-mat", "-ascii")] or [
+            "matlab"
+        ]
         if any(word.startswith("-") for word in (name, *wanted)):
             return Unknown("this option of load is not supported", at)
-        if not (file_name(name, ".mat").endswith(".mat") and (source := self.source.file(name, ".mat"))):
-            return Unknown(f"{name[:80]} is not a .mat file in this file's folder", at)
+        if not (source := self.source.file(name, ".mat")):
+            return Unknown(f"{name[:80]} is not a .mat file or a small table in this file's folder", at)
+        if not file_name(name, ".mat").endswith(".mat"):
+            table = None if wanted or self.first_release else read_table(source, at)
+            return (
+                {_variable_of(name): table}
+                if table
+                else Unknown(f"{name[:80]} is no plain table of numbers", at)
+            )
         try:
             found = read_mat(source, at)
         except InputError as error:
@@ -312,6 +326,12 @@ class _Script(Interpreter):
 
 def _may_set_anything(name: str) -> str:
     return f"'{name}' is not supported, since it may set any variable; {SAVE_ADVICE}"
+
+
+def _variable_of(file: str) -> str:
+    """The name that MATLAB gives to a table that it loads."""
+    stem = re.sub(r"[^A-Za-z0-9]", "_", os.path.splitext(file_name(file, ""))[0])
+    return stem if stem[:1].isalpha() else f"X{stem}"
 
 
 def _arguments(node: Expression) -> Sequence[Expression]:

@@ -31,6 +31,8 @@ _PRINTING_AND_TIDYING = """addpath array2table audiowrite beep cd char class clc
     num2str pause pidTuner pkg print printf printsys puts pwd quit rng save saveas savefig simulink sound
     soundsc sprintf stdout strcat string strjoin strrep strtrim table tic toc type ver version vpa warning
     which who whos workspace writematrix writetable"""
+_TOOLS = """bdclose colordef cputime datacursormode dbclear ginput ident linearSystemAnalyzer pidtool rehash
+    signalAnalyzer sptool systemIdentification uiwait waitforbuttonpress whitebg"""
 _RESPONSES = """allmargin bandwidth bodemag bodeplot cond damp dbode dimpulse diskmargin dlsim dnyquist dstep
     filterAnalyzer filtfilt freqs fvtool getPeakGain gram grpdelay hsvd impulse impulseplot
     initial iopzmap isminphase isproper isstable lsim lsiminfo lsimplot ltiview margin nichols nicholsplot
@@ -43,7 +45,7 @@ _TEST_SIGNALS = """audioread awgn chirp csvread cumtrapz gensig importdata inter
 _MACHINE_NUMBERS = """bitand bitshift fi fimath int16 int32 int64 int8 numerictype quantize quantizer single
     typecast uint16 uint32 uint64 uint8"""
 PASSED_OVER = frozenset(
-    " ".join([_DRAWING, _PRINTING_AND_TIDYING, _RESPONSES, _TEST_SIGNALS, _MACHINE_NUMBERS]).split()
+    " ".join([_DRAWING, _PRINTING_AND_TIDYING, _TOOLS, _RESPONSES, _TEST_SIGNALS, _MACHINE_NUMBERS]).split()
 )
 """What these return is there to be looked at. It is an error only if the checked system depends on it."""
 PRINTS = frozenset({"disp", "display", "fprintf", "printf", "sprintf", "num2str", "mat2str"})

@@ -173,58 +173,103 @@ def _analog(prototype: Callable[..., Prototype], ripples: int) -> Function:
         zeros, poles, level = prototype(
             filter_order(order, MAX_DENSE_ORDER), *(float(as_real(x)) for x in more)
         )
+        if prototype in (_chebyshev, _inverse_chebyshev):  # MATLAB lists these by angle, and not in pairs.
+            poles = sorted(poles, key=lambda pole: cmath.phase(-pole))
+        if prototype is _inverse_chebyshev:
+            zeros, poles = ([x.conjugate() for x in roots] for roots in (zeros, poles))
         gain = level * abs(math.prod(poles) / math.prod(zeros))
         return tuple(replace(x, analog=True) for x in (column(zeros), column(poles), scalar(gain)))
 
     return design
 
 
-def _bands(passband: Value, stopband: Value, words: Sequence[Value]) -> tuple[list[float], list[float], bool]:
+def _warped(
+    passband: Value, stopband: Value, words: Sequence[Value]
+) -> tuple[list[float], list[float], bool]:
+    """The analog edges of the two bands, and whether the filter itself is analog."""
     (passed, _, analog), (stopped, _, _) = band(passband, words), band(stopband, words)
     if len(passed) != len(stopped) or len(passed) > 2:
         raise ScriptError("the two bands must have one edge each, or two")
-    if len(passed) == 2 and not (stopped[0] < passed[0] and passed[1] < stopped[1]):
-        raise ScriptError(
-            "a band-stop filter is not supported, since each tool moves its edges in its own way"
-        )
+    if len(passed) == 2 and (stopped[0] - passed[0]) * (stopped[1] - passed[1]) >= 0:
+        raise ScriptError("one band must lie inside the other")
+    passed, stopped = (
+        [x if analog else math.tan(math.pi * x / 2) for x in edges] for edges in (passed, stopped)
+    )
     return passed, stopped, analog
 
 
+def _selectivity(passed: Sequence[float], stopped: Sequence[float]) -> float:
+    """How far out the stop band begins, for the low-pass prototype whose pass band ends at 1."""
+    width, square = passed[-1] - passed[0], passed[0] * passed[-1]
+    ratios = [abs(x - square / x) / width if width else x / passed[0] for x in stopped]
+    is_inverted = _is_stop(passed, stopped) if width else stopped[0] < passed[0]
+    return 1 / max(ratios) if is_inverted else min(ratios)
+
+
+def _is_stop(passed: Sequence[float], stopped: Sequence[float]) -> bool:
+    return len(passed) == 2 and passed[0] < stopped[0]
+
+
+def _edges_at(ratio: float, passed: Sequence[float], stopped: Sequence[float]) -> list[float]:
+    """The frequencies that the prototype's frequency `ratio` stands for."""
+    if len(passed) == 1:
+        return [passed[0] * (ratio if stopped[0] > passed[0] else 1 / ratio)]
+    half = (passed[1] - passed[0]) / 2 * (1 / ratio if _is_stop(passed, stopped) else ratio)
+    return [math.sqrt(half * half + passed[0] * passed[1]) + sign * half for sign in (-1, 1)]
+
+
+def _elliptic_order(selectivity: float, discrimination: float) -> float:
+    from scipy.special import ellipk, ellipkm1
+
+    m, m1 = 1 / selectivity**2, 1 / discrimination**2
+    return float(ellipk(m) * ellipkm1(m1) / (ellipkm1(m) * ellipk(m1)))
+
+
 def _least_order(name: str) -> Function:
+    """The cut-off is MATLAB's. Octave and scipy spend what the whole order leaves over in other ways."""
+    growth = math.log if name == "buttord" else math.acosh
+
     def estimate(
         passband: Value, stopband: Value, ripple: Value, loss: Value, *words: Value
     ) -> tuple[Value, ...]:
-        from scipy import signal
+        passed, stopped, analog = _warped(passband, stopband, words)
+        allowed, wanted = (10 ** (abs(float(as_real(x))) / 10) - 1 for x in (ripple, loss))
+        if wanted <= allowed:
+            raise ScriptError("the loss in the stop band must be greater than that in the pass band")
+        discrimination = math.sqrt(wanted / allowed)
 
-        passed, stopped, analog = _bands(passband, stopband, words)
-        order, _ = getattr(signal, name)(
-            passed, stopped, *(abs(float(as_real(x))) for x in (ripple, loss)), analog
-        )
-        # MATLAB keeps the edges that it was given, whereas scipy may move them.
-        return scalar(int(order)), stopband if name == "cheb2ord" else passband
+        def order_for(edges: Sequence[float]) -> float:
+            ratio = _selectivity(edges, stopped)
+            return (
+                _elliptic_order(ratio, discrimination)
+                if name == "ellipord"
+                else growth(discrimination) / growth(ratio)
+            )
+
+        if _is_stop(passed, stopped) and name != "ellipord":
+            from scipy.optimize import fminbound
+
+            # Each pass band may reach towards the stop band, if that lowers the order.
+            passed[0] = fminbound(
+                lambda x: order_for([x, passed[1]]), passed[0], stopped[0] - 1e-12, xtol=1e-4
+            )
+            passed[1] = fminbound(
+                lambda x: order_for([passed[0], x]), stopped[1] + 1e-12, passed[1], xtol=1e-4
+            )
+        order = math.ceil(order_for(passed))
+        if name == "buttord":
+            cut = _edges_at(
+                _selectivity(passed, stopped) * math.pow(wanted, -1 / (2 * order)), passed, stopped
+            )
+        elif not analog:
+            return scalar(order), stopband if name == "cheb2ord" else passband
+        elif name == "cheb2ord":
+            cut = _edges_at(math.cosh(math.acosh(discrimination) / order), passed, stopped)
+        else:
+            cut = passed
+        return scalar(order), row(float(x) if analog else 2 / math.pi * math.atan(x) for x in cut)
 
     return estimate
-
-
-def _buttord(
-    passband: Value, stopband: Value, ripple: Value, loss: Value, *words: Value
-) -> tuple[Value, ...]:
-    """MATLAB's cut-off meets the stop band's demand exactly, whereas scipy's meets the pass band's."""
-    *given, analog = _bands(passband, stopband, words)
-    passed, stopped = ([x if analog else math.tan(math.pi * x / 2) for x in edges] for edges in given)
-    width, square = passed[-1] - passed[0], passed[0] * passed[-1]
-    # How far out the stop band begins, for a low-pass filter whose pass band ends at 1.
-    ratio = min(abs(x - square / x) / width if width else max(x / passed[0], passed[0] / x) for x in stopped)
-    allowed, wanted = (10 ** (abs(float(as_real(x))) / 10) - 1 for x in (ripple, loss))
-    order = math.ceil(math.log10(wanted / allowed) / (2 * math.log10(ratio)))
-    if order < 1:
-        raise ScriptError("the loss in the stop band must be greater than that in the pass band")
-    if width:
-        half = ratio * math.pow(wanted, -1 / (2 * order)) * width / 2
-        cut = [math.sqrt(half * half + square) + sign * half for sign in (-1, 1)]
-    else:
-        cut = [stopped[0] * math.pow(wanted, (-1 if stopped > passed else 1) / (2 * order))]
-    return scalar(order), row(x if analog else 2 / math.pi * math.atan(x) for x in cut)
 
 
 def _resonator(name: str) -> Function:
@@ -262,10 +307,14 @@ def _bilinear(*arguments: Value, count: int) -> tuple[Value, ...]:
 
 
 def _impinvar(num: Value, den: Value, rate: Value = EMPTY) -> tuple[Value, ...]:
-    period = scalar(ONE if rate == EMPTY else 1 / as_real(rate))
-    system = discretized(transfer(as_vector(num), as_vector(den), ZERO), (period, "impulse"))
-    above, below = padded(as_transfer(system))
-    return row(above[:-1]), row(below)
+    """As in MATLAB, b is as long as a only if num is as long as den, and a begins as den does."""
+    period = ONE if rate == EMPTY else 1 / as_real(rate)
+    (through, *rest), (lead, *poles) = padded(transfer(as_vector(num), as_vector(den), ZERO))
+    direct = through / lead
+    proper = transfer([x - direct * y for x, y in zip(rest, poles, strict=True)], (lead, *poles), ZERO)
+    above, below = padded(as_transfer(discretized(proper, (scalar(period), "impulse"))))
+    b = [lead * (x + direct * period * y) for x, y in zip(above, below, strict=True)]
+    return row(b if len(as_vector(num)) == len(below) else b[:-1]), row(lead * x for x in below)
 
 
 def _transformation(name: str) -> Function:
@@ -289,12 +338,11 @@ FUNCTIONS: dict[str, Function] = {
     "cheby1": _classical(_chebyshev, 1),
     "cheby2": _classical(_inverse_chebyshev, 1),
     "ellip": _classical(_elliptic, 2),
-    **{name: _least_order(name) for name in ("cheb1ord", "cheb2ord", "ellipord")},
+    **{name: _least_order(name) for name in ("buttord", "cheb1ord", "cheb2ord", "ellipord")},
     "buttap": _analog(_butterworth, 0),
     "cheb1ap": _analog(_chebyshev, 1),
     "cheb2ap": _analog(_inverse_chebyshev, 1),
     "ellipap": _analog(_elliptic, 2),
-    "buttord": _buttord,
     "iirnotch": _resonator("iirnotch"),
     "iirpeak": _resonator("iirpeak"),
     "bilinear": _bilinear,
