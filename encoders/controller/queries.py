@@ -146,25 +146,6 @@ def cycle_query(
     return Query(theory, [first])
 
 
-def driven_plant_query(
-    datapath: Datapath, words: Sequence[Mapping[str, int]], near: Sequence[Fraction]
-) -> Query:
-    """The plant comes back to a state within a thousandth of a step of `near`, given each sample's words."""
-    theory, plant = Integers(), datapath.plant
-    terms, unrolling = theory.terms, _Unrolling(plant, theory, None)
-    state = first = [terms.Symbol(_symbol(delay.name), REAL) for delay in plant.delays]
-    for sample in words:
-        state = unrolling.step(state, [sample[entry.name] for entry in plant.inputs])
-    for start, end, guess in zip(first, state, near, strict=True):
-        low, high = (terms.Real(guess + Fraction(side, 1000)) for side in (-1, 1))
-        theory.assertions += [
-            terms.Equals(start, unrolling.domain.real(end)),
-            terms.LE(low, start),
-            terms.LE(start, high),
-        ]
-    return Query(theory, [first])
-
-
 class _Unrolling:
     def __init__(
         self,

@@ -9,7 +9,7 @@ from bmc.result import Chart, Series
 from encoders.controller.formats import Exact
 
 _LARGEST = Fraction(10**300)
-_MOST_POINTS = 2000
+_MOST_POINTS, _MOST_LSB = 2000, 1000
 
 
 def error_charts(run: Run, limit: Fraction | None) -> list[Chart]:
@@ -22,7 +22,7 @@ def error_charts(run: Run, limit: Fraction | None) -> list[Chart]:
     outputs = [_signal(run, name), _series(f"ideal {name}", run.ideal.reals(name))]
     return [
         Chart("Input and output", "sample", "value", [*_drives(run), *outputs]),
-        Chart("Fixed-point less ideal", "sample", "error", [_series(f"error of {name}", errors), *marks]),
+        Chart("Implementation less ideal", "sample", "error", [_series(f"error of {name}", errors), *marks]),
     ]
 
 
@@ -44,7 +44,9 @@ def band_chart(
 ) -> Chart:
     """Of an output that must be inside a band from sample `first` on."""
     last, heights = len(run) - 1, run.reals(name)
-    series = [*_drives(run), _series(name, heights), *_limits("limit", min(first, last), last, *band)]
+    integrals = [_signal(run, state) for state in run.datapath.state_names if state == "integral"]
+    series = [*_drives(run), *integrals, _series(name, heights)]
+    series += _limits("limit", min(first, last), last, *band)
     if failure is not None:
         series.append(Series("failure", [failure], [heights[failure]], "failure"))
     return Chart(title, "sample", "value", series)
@@ -54,11 +56,17 @@ def signal_chart(title: str, run: Run, *names: str) -> Chart:
     return Chart(title, "sample", "value", [_signal(run, name) for name in names])
 
 
-def cycle_chart(run: Run, name: str) -> Chart:
-    """In LSB, since most cycles are too small to show on the scale of the signal."""
-    return Chart(
-        "Limit cycle", "sample", "LSB", [_series(name, run.columns([name])[name].floats(Fraction(1)))]
-    )
+def cycle_charts(run: Run, name: str) -> list[Chart]:
+    """A signal and the control signals, each on its own scale. A small cycle is drawn in LSB."""
+    charts = []
+    for each in dict.fromkeys([name, *controls(run.datapath)[:3]]):
+        words = run.columns([each])[each].floats(1)
+        in_words = not run.datapath.has_floats and max(map(abs, words)) <= _MOST_LSB
+        series = [_series(each, words) if in_words else _signal(run, each)]
+        series += _limits("zero", 0, len(run) - 1, Fraction(0)) if min(words) == max(words) else []
+        title = "Limit cycle" if each == name else "Control signal on the cycle"
+        charts.append(Chart(title, "sample", "LSB" if in_words else "value", series))
+    return charts
 
 
 def _drives(run: Run) -> list[Series]:

@@ -6,13 +6,12 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from bmc.controller.explain.charts import cycle_chart, signal_chart
+from bmc.controller.explain.charts import cycle_charts, signal_chart
 from bmc.controller.explain.numbers import brief, exact
 from bmc.controller.explain.runs import coded_inputs, cycle_trace, plant_evidence, trace
 from bmc.controller.properties import advice
 from bmc.controller.properties.problem import Portfolio, Problem, deepened
-from bmc.controller.search.batch import as_exact
-from bmc.controller.search.cycles import CycleSearch, PeriodicStates, Sighting, census
+from bmc.controller.search.cycles import CycleSearch, PeriodicStates, Sighting, census, exact_state
 from bmc.controller.search.deep import DEEPEST
 from bmc.controller.semantics.recurrence import period_from
 from bmc.controller.semantics.run import Run
@@ -20,7 +19,7 @@ from bmc.engines.budget import Budget
 from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
 from encoders.controller.datapath import Clamp
-from encoders.controller.formats import Accumulator, Float, Overflow, Rounding
+from encoders.controller.formats import Accumulator, Overflow, Rounding
 from encoders.controller.linear import is_stable
 from encoders.controller.rewrite import before_output_clamps
 from encoders.controller.simulate import State, Stimulus, run, same_state, step
@@ -110,37 +109,10 @@ def _portfolio(problem: Problem, known: PeriodicStates) -> Portfolio:
 
 def _confirmed(problem: Problem, sightings: Iterable[Sighting], budget: Budget) -> Result | None:
     for sighting in itertools.islice(sightings, 8):
-        has_plant = problem.datapath.has_plant
-        state = (
-            _with_exact_plant(problem, sighting, budget)
-            if has_plant
-            else tuple(map(as_exact, sighting.state))
-        )
-        if state is not None:
+        budget.check()
+        if (state := exact_state(problem.datapath, sighting)) is not None:
             return _violated(problem, state, sighting.period, sighting.burst, budget)
     return None
-
-
-def _with_exact_plant(problem: Problem, sighting: Sighting, budget: Budget) -> State | None:
-    """A plant only approaches its cycle. With the controller's words fixed, that is a linear problem."""
-    from bmc.engines.solvers.smt import Outcome, solve
-    from encoders.controller.queries import driven_plant_query
-
-    datapath, silence = problem.datapath, [[0] * len(problem.datapath.inputs)] * sighting.period
-    pairs = list(zip(datapath.delays, sighting.state, strict=True))
-    rough = tuple(map(as_exact, sighting.state))
-    samples = run(datapath, silence, rough)
-    words: Any = [sample.values for sample in samples]
-    query = driven_plant_query(
-        datapath, words, [Fraction(float(value)) for delay, value in pairs if delay.exact]
-    )
-    decision = solve(query.assertions, budget, query.wanted, seconds=5)
-    if decision.outcome is not Outcome.SAT:
-        return None
-    plant = iter(query.state(decision.values))
-    state = tuple(next(plant) if delay.exact else as_exact(value) for delay, value in pairs)
-    comes_back = same_state(list(run(datapath, silence, state))[-1].following, state)
-    return state if comes_back and any(state) else None
 
 
 def _lead_in(problem: Problem, burst: Stimulus, cycle: Run) -> tuple[Run, State]:
@@ -175,13 +147,16 @@ def _violated(problem: Problem, start: State, longest: int, burst: Stimulus, bud
         notes = [f"An input of {counted(len(burst), 'sample')} leads to it from rest."]
     cycle = Run(datapath, silence * period, start)
     names = [*datapath.outputs, *datapath.state_names]
-    sizes = {name: Fraction(max(map(abs, c.values))) / c.scale for name, c in cycle.columns(names).items()}
+    columns = cycle.columns(names)
+    sizes = {name: Fraction(max(map(abs, column.values))) / column.scale for name, column in columns.items()}
     name = max([n for n in datapath.outputs if sizes[n]] or names, key=sizes.__getitem__)
     size = brief(sizes[name] * datapath.types[name].step)
-    if not isinstance(datapath.types[name], Float):
+    if not datapath.has_floats:
         size = f"{brief(sizes[name])} LSB ({size})"
     if period == 1:
         summary = f"with zero input, {name} sticks {size} off zero: period 1"
+    elif min(columns[name].values) > 0 or max(columns[name].values) < 0:
+        summary = f"with zero input, {name} oscillates with period {period}, up to {size} off zero"
     else:
         summary = f"with zero input, {name} oscillates with period {period} and amplitude {size}"
     result = Result(
@@ -194,7 +169,7 @@ def _violated(problem: Problem, start: State, longest: int, burst: Stimulus, bud
         notes,
         [cycle_trace(cycle), *traces],
         evidence | plant_evidence(datapath, start),
-        figures=[*charts, cycle_chart(Run(datapath, silence * max(3 * period, 8), start), name)],
+        figures=[*charts, *cycle_charts(Run(datapath, silence * max(3 * period, 8), start), name)],
     )
     return advice.added(result, _cures(problem, cycle, budget), budget)
 
@@ -210,10 +185,15 @@ def _cures(problem: Problem, cycle: Run, budget: Budget) -> Iterator[str]:
         yield "The quantized system is not stable (an integrator keeps any state): see --property stability."
         return
     if not overflow and (acting := _acting_limits(cycle)):
-        yield f"The limit at {acting[0]} acts on the cycle, so the design hunts whatever the word length."
+        where = (
+            "The dead zone" if acting[0].endswith(".ignored") else f"The limit on {acting[0].split('.')[0]}"
+        )
+        yield f"{where} acts on the cycle, so the design hunts whatever the word length."
         return
     if overflow:
         yield f"Overflow sustains it: {overflow[1]} overflows on the cycle."
+    elif arithmetic.floating:
+        yield "Rounding sustains it."
     else:
         yield f"Rounding ({arithmetic.rounding}) sustains it. With more frac_bits it has as many LSB."
     if not (problem.datapath.is_integral and problem.may_search):

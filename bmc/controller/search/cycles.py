@@ -1,8 +1,10 @@
 """Finding limit cycles by simulation, and ruling them out by subdivision."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,11 @@ from encoders.controller.certificate import Ranges
 from encoders.controller.datapath import Datapath
 from encoders.controller.domains.intervals import span_of
 from encoders.controller.formats import Exact, Format, Words
-from encoders.controller.simulate import State, Stimulus
+from encoders.controller.simulate import State, Stimulus, run, same_state
 
 _BURST = 12
+_NEAR = Fraction(1, 1000)
+"""In LSB: how far a plant that is seen to repeat may be from its cycle."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,45 @@ class CycleSearch:
             entry[:2]: entry[2:] for entry in sorted(found, key=lambda entry: entry[:3], reverse=True)
         }
         return [distinct[key] for key in sorted(distinct)]
+
+
+def exact_state(datapath: Datapath, sighting: Sighting) -> State | None:
+    """A plant only approaches its cycle. With the controller's words fixed, that is a linear problem."""
+    rough, plant = tuple(map(as_exact, sighting.state)), datapath.plant
+    if not datapath.has_plant:
+        return rough
+    silence = [[0] * len(datapath.inputs)] * sighting.period
+    drives = [
+        [sample.values[entry.name] for entry in plant.inputs] for sample in run(datapath, silence, rough)
+    ]
+
+    def change(start: Sequence[int | Fraction], inputs: Stimulus) -> list[Fraction]:
+        *_, last = run(plant, inputs, tuple(start))
+        pairs = zip(last.following, start, strict=True)
+        return [Fraction(after.numerator, after.denominator) - before for after, before in pairs]
+
+    near = [value for delay, value in zip(datapath.delays, rough, strict=True) if delay.exact]
+    units, undriven = np.eye(len(near), dtype=int).tolist(), [[0] * len(plant.inputs)] * sighting.period
+    excess = _solution([change(unit, undriven) for unit in units], change(near, drives))
+    if any(abs(part) > _NEAR for part in excess):
+        return None
+    moved = map(operator.sub, near, excess)
+    state = tuple(next(moved) if d.exact else value for d, value in zip(datapath.delays, rough, strict=True))
+    *_, last = run(datapath, silence, state)
+    return state if same_state(last.following, state) and any(state) else None
+
+
+def _solution(columns: Sequence[Sequence[Fraction]], target: Sequence[Fraction]) -> list[Fraction]:
+    """Weights of the columns that make the target, if any do. Those that are free are zero."""
+    rows = [list(row) for row in zip(*columns, target, strict=True)]
+    pivots: dict[int, int] = {}
+    for column in range(len(columns)):
+        usable = (k for k, row in enumerate(rows) if row[column] and k not in pivots.values())
+        if (k := next(usable, None)) is not None:
+            pivots[column], pivot = k, [x / rows[k][column] for x in rows[k]]
+            rows = [[x - row[column] * y for x, y in zip(row, pivot, strict=True)] for row in rows]
+            rows[k] = pivot
+    return [rows[pivots[column]][-1] if column in pivots else Fraction(0) for column in range(len(columns))]
 
 
 def census(datapath: Datapath, longest: int, most_edges: int, budget: Budget) -> PeriodicStates:
