@@ -1,7 +1,6 @@
 """`bmc tune`: the shortest word that meets the file's limits, in each realization that could be used."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -162,9 +161,11 @@ def _try_shorter(own: Sequence[Sweep], budget: Budget) -> None:
     """A few lengths below each layout's best; then all that would be shorter than the answer."""
     for sweep in (sweep for sweep in reversed(own) if sweep.best):
         list(sweep.try_shorter(_FAILURES_IN_A_ROW, budget))
-    for sweep in sorted(own, key=lambda sweep: sweep.best.bits if sweep.best else math.inf):
-        while (best := shortest(own)) and (left := [bits for bits in sweep.untried if bits < best[1].bits]):
-            sweep.tried(left[-1], budget)
+    while (best := shortest(own)) and (
+        left := [(bits, sweep) for sweep in own for bits in sweep.untried if bits < best[1].bits]
+    ):
+        bits, sweep = max(left, key=lambda pair: pair[0])
+        sweep.tried(bits, budget)
 
 
 def _one_bit_fewer(single: Words, bits: int, budget: Budget) -> str:

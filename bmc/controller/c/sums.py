@@ -14,6 +14,7 @@ from encoders.controller.formats import Rounding, Scaling
 SHORTEST_LOOP = 16
 _SPARSEST_TABLE = 4
 """A table has at most so many entries for each that is not zero."""
+_LANES = 8
 _INTERVALS = Intervals()
 
 
@@ -66,6 +67,11 @@ def integer_sum(body: Body, name: str, products: Sequence[Product]) -> Expressio
     products = [product for product in products if product.span != (0, 0)]
     if len(products) < 2:
         return _product(body, products[0]) if products else Expression.constant(0)
+    if (
+        len(taps := [each.operand.tap for each in products if each.operand.tap]) >= SHORTEST_LOOP
+        and taps[0] > taps[-1]
+    ):
+        products.reverse()  # The order is free, and a loop is faster upwards.
     sums = partial_sums(products)
     kind = body.arithmetic(*sums, *(_either_sign(product.span) for product in products))
     name, lines = body.fresh(name), list[str]()
@@ -239,12 +245,15 @@ def _parts(
             continue
         sign = 1 if places[0] < places[-1] else -1
         gains = {place: product.gain for place, product in zip(places, run, strict=True)}
+        # Compilers vectorize more readily if no iterations are left over.
+        count = (abs(places[-1] - places[0]) + 1) // _LANES * _LANES
         index = f"{places[0]} {'+' if sign > 0 else '-'} i" if places[0] else "i"
         yield _Loop(
-            [gains.get(place, Fraction(0)) for place in range(places[0], places[-1] + sign, sign)],
+            [gains.get(places[0] + sign * i, Fraction(0)) for i in range(count)],
             replace(run[0].operand, text=f"{key[0]}[{index}]"),
             next((product for product in run if product.gain.denominator > 1), run[0]),
         )
+        yield from (each for place, each in zip(places, run, strict=True) if abs(place - places[0]) >= count)
 
 
 def _table(body: Body, name: str, kind: str, entries: Sequence[int | Fraction]) -> str:

@@ -82,6 +82,7 @@ class Findings:
         if longest := max(trials, key=lambda trial: trial.bits, default=None):
             summary += f": with {longest.bits} bits, {longest.failing} is not proved"
             notes = [f"{longest.failing}: {longest.reason}"] * bool(longest.reason)
+            summary += f" (error at most {_error(longest)})" if longest.error and not longest.reason else ""
         if sweeps and (untried := sweeps[0].untried):
             notes.append(f"Words of {_lengths(untried)} bits were not tried.")
         tables = self._tables(next(iter(self.realizations)), sweeps[0]) if sweeps else []

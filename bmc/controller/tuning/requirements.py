@@ -1,6 +1,7 @@
 """What a candidate must be proved to meet, and the quickest way to find out whether it does."""
 
 import contextlib
+import gc
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -65,6 +66,7 @@ class Requirements:
         return self.model.error_limit if error.NAME in self.names else None
 
     def problem(self, design: Design) -> Problem:
+        gc.collect(1)  # An analysis and its bounds refer to each other, so the last trial's are still held.
         return Problem(replace(self.model, design=design, missing_format=None), self.options)
 
     def bounds(self, problem: Problem) -> tuple[Analysis, Bounds]:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from bmc.controller.c.sums import SHORTEST_LOOP
 from bmc.controller.explain.numbers import down
 from bmc.controller.semantics.run import Run
 from bmc.controller.tuning.requirements import Requirements, Trial, peaks_of
@@ -123,7 +124,9 @@ class Scaling:
         old = self.design.arithmetic
         own = (*old.formats, *((name, each) for name, each in formats.items() if each != common))
         new = replace(old, signal=common, coefficient=common, formats=own, coefficient_bits=bits)
-        if self.has_own_coefficients and not old.coefficient_bits:
+        # A long FIR is one loop over one table, so its taps cannot each have their own shift.
+        is_table = any(len(each.num) > SHORTEST_LOOP for each in sections(self.design))
+        if (self.has_own_coefficients or is_table) and not old.coefficient_bits:
             new = replace(new, coefficient=self._coefficient_format(bits), coefficient_bits=None)
         return replace(self.design, arithmetic=new)
 
