@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from bmc.controller.analysis.cuts import linearized
 from bmc.controller.c.sums import SHORTEST_LOOP
 from bmc.controller.explain.numbers import down
 from bmc.controller.semantics.run import Run
@@ -62,7 +63,7 @@ class Scaling:
         stated |= {delay.name: abs(delay.initial.ideal) for delay in datapath.delays if delay.initial.ideal}
         floors = _by_owner(owners, {name: float(size) for name, size in stated.items()}, {})
         with np.errstate(all="ignore"):
-            peaks = peaks_of(*requirements.bounds(problem)) if datapath.is_linear else _simulated(datapath)
+            peaks = peaks_of(*requirements.bounds(problem)) if datapath.is_linear else _with_limits(datapath)
         ideals = (coefficient.ideal for coefficient in datapath.coefficients())
         is_apart = arithmetic.coefficient != arithmetic.signal or any(
             f"coefficient_{part}_bits" in requirements.model.places for part in ("int", "frac")
@@ -186,8 +187,18 @@ def _by_owner(owners: Mapping[str, str], peaks: Mapping[str, float], floors: Siz
     return sizes
 
 
+def _with_limits(datapath: Datapath) -> dict[str, float]:
+    """In an open loop the linear analysis is mostly tight. Around a plant it is not, once a limit acts."""
+    reached = _simulated(datapath)
+    if datapath.has_plant:
+        return reached
+    analysis = linearized(datapath).analysis
+    proved = peaks_of(analysis, analysis.unbounded)
+    return reached | {name: size for name, size in proved.items() if size < 16 * reached.get(name, 0)}
+
+
 def _simulated(datapath: Datapath) -> dict[str, float]:
-    """The peaks under square waves, for a design with limits."""
+    """The peaks under square waves."""
     levels = [[entry.most for entry in datapath.inputs], [entry.least for entry in datapath.inputs]]
     run = Run(datapath, [level for half in _HALF_PERIODS for level in 2 * levels for _ in range(half)])
     columns = run.columns([node.name for node in datapath.nodes if isinstance(node.type, Format)])

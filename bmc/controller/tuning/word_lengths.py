@@ -15,7 +15,7 @@ from encoders.controller.formats import FLOAT32, FLOAT64, MAX_WORD_BITS, Format
 from encoders.controller.presets import PRESETS, Preset, with_preset
 
 SHORTEST = 2
-_MOST_FITTINGS = 6
+_MOST_FITTINGS = 8
 _FILLS = (0.95, 0.5)
 """Of a format, by what lies between a cascade's sections. The rest is room for rounding errors."""
 

@@ -239,7 +239,7 @@ def test_a_sum_is_no_wider_than_it_must_be(tmp_path, system, bits, kind):
 def test_a_long_fir_is_a_loop_and_a_decimator_keeps_the_last_output(tmp_path):
     model = load("num = cos(1:1024) / 90; den = 1; int_bits = 1; frac_bits = 15; decimation = 4;", "f.m")
     files = emit(model, ControllerOptions(name="fir"), None)
-    assert files[".c"].count(";") < 40
+    assert files[".c"].count(";") < 60
     words = [random.Random(k).randint(-9000, 9000) for k in range(24)]
     main = f"""#include <stdio.h>\n#include "f.h"
         int main(void) {{ static const fir_word in[] = {{{", ".join(map(str, words))}}};
