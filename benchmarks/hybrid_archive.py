@@ -1,17 +1,22 @@
 """How many proved entries of a folder of KeYmaera X archives `bmc` proves too.
 
-    python -m benchmarks.hybrid_archive FOLDER [--match RE] [--seconds 10] [--results FILE]
+    python -m benchmarks.hybrid_archive FOLDER [--match RE] [--seconds 10] [--unannotated] [--mutants]
 
-An entry counts if it has a tactic and is neither a game nor an exercise. A file ending in `_v463` repeats
-another for an older KeYmaera X, and is left out. Each entry gets a process, which reads it, proves it and has
-the certificate checked; time is that process's CPU seconds. An entry with no proof is searched for a run that
-breaks it.
+An entry counts if it has a tactic that is meant to succeed, and is neither a game nor an exercise. A file
+ending in `_v463` repeats another for an older KeYmaera X, and is left out. Each entry gets a process, which
+reads it, proves it and has the certificate checked; time is that process's CPU seconds. An entry with no
+proof is searched for a run that breaks it.
+
+With `--mutants`, seeded mutants of each entry are simulated until one is unsafe, and that one must not be
+proved.
 """
 
 import argparse
+import importlib
 import itertools
 import json
 import multiprocessing
+import random
 import re
 import resource
 import statistics
@@ -23,19 +28,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from benchmarks.hybrid_mutants import mutants
 from benchmarks.measure import print_table
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError
 from bmc.hybrid.certify import certify
 from bmc.hybrid.check import plan
 from bmc.hybrid.language.archive import entries_of
-from bmc.hybrid.model import Archive
+from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.options import HybridOptions
+from bmc.hybrid.proof.counterexamples import Simulation
+from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.read import read
 from bmc.source import Inputs, Source
 
 Outcome = tuple[str, str]
 """A verdict, and a line about it."""
+
+_MUTANTS = 3
 
 
 @dataclass(frozen=True)
@@ -128,6 +138,32 @@ def judged(entry: Entry, seconds: float) -> dict[str, Any]:
     return {"entry": str(entry), "verdict": verdict, "seconds": round(spent, 2), "why": why[:400]}
 
 
+def judged_mutant(entry: Entry, seconds: float) -> dict[str, Any]:
+    def chosen(number: int) -> Model | None:
+        found = [mutant for model in entry.read().models for mutant in mutants(model)]
+        random.Random(str(entry)).shuffle(found)
+        return found[number] if number < len(found) else None
+
+    def simulated() -> Outcome:
+        for number in range(_MUTANTS):
+            if (mutant := chosen(number)) and Simulation(mutant, Prover(Budget())).counterexample(20, 0.2):
+                return "unsafe", str(number)
+        return "unknown", ""
+
+    def proved(number: int) -> Outcome:
+        mutant = chosen(number)
+        assert mutant is not None
+        return attempted(Archive((mutant,)), 0, seconds)
+
+    verdict, why, spent = isolated(simulated, 2)
+    if verdict == "unsafe":
+        verdict, _, spent = isolated(partial(proved, int(why)), seconds)
+        verdict = "unsafe mutant, " + ("not proved" if verdict == "unknown" else verdict.upper())
+    elif verdict != "crashed":
+        verdict = "no unsafe mutant"
+    return {"entry": str(entry), "verdict": verdict, "seconds": round(spent, 2), "why": why}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -135,20 +171,23 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--results", type=Path, help="JSON lines to add to; entries in it are not run again")
     parser.add_argument("--unannotated", action="store_true", help="leave out every @invariant")
+    parser.add_argument("--mutants", action="store_true")
     asked = parser.parse_args()
+    if asked.mutants:
+        importlib.import_module("bmc.hybrid.numerical.falsify")  # Once, and not in every process.
     lines = asked.results.read_text().splitlines() if asked.results and asked.results.exists() else []
     known = {row["entry"]: row for row in map(json.loads, lines)}
-    rows = []
+    rows, judge = [], judged_mutant if asked.mutants else judged
     for entry in entries(asked.folder, not asked.unannotated):
         if re.search(asked.match, str(entry)):
-            rows.append(row := known.get(str(entry)) or judged(entry, asked.seconds))
+            rows.append(row := known.get(str(entry)) or judge(entry, asked.seconds))
             if asked.results and str(entry) not in known:
                 with asked.results.open("a") as stream:
                     print(json.dumps(row), file=stream)
     counts = Counter(row["verdict"] for row in rows)
     times = [row["seconds"] for row in rows if row["verdict"] == "proved"]
     print_table(
-        f"{len(rows)} entries with a proof; the median proof takes {statistics.median(times or [0])} s",
+        f"{len(rows)} entries" + (f"; the median proof takes {statistics.median(times)} s" if times else ""),
         ["verdict", "entries", "%"],
         ([verdict, count, 100 * count / len(rows)] for verdict, count in counts.most_common()),
     )

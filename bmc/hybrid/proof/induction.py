@@ -20,7 +20,6 @@ from encoders.hybrid.logic.formulas import (
     compare,
     conjuncts,
     defined,
-    disjuncts,
     either,
     guarded,
     names,
@@ -140,7 +139,8 @@ class _Induction(Abstraction):
         if self._search or not ode.claims:
             needed = conjuncts(defined(*(rate for _, rate in ode.rates)))
             unknown = [part for part in needed if not self._always([path], part)]
-            motion.pursue(path.at_end(goal) for goal in (*unknown, *self._goals))
+            goals = [path.at_end(goal) for goal in (*unknown, *self._goals)]
+            motion.pursue([g for g in goals if not (self._search and self._prover.proves(motion.known, g))])
         if self._search is _Search.SYNTHESIS:
             from bmc.hybrid.proof.synthesis import synthesize
 
@@ -157,7 +157,9 @@ class _Induction(Abstraction):
         invariant = [candidate for candidate in candidates if self._always(paths, candidate)]
         failures = {part: "on entry to the loop" for part in wanted if part not in invariant}
         symbols, steps = self.symbols, len(self._steps)
+        guessed = [part for part in outer if part not in claimed]
         while True:
+            standing, invariant = invariant, self._without_implied(invariant, guessed)
             # The round that succeeds must name its symbols as the certificate's checker will.
             self.symbols, self._steps[steps:] = symbols, [{"invariant": list(map(stored, invariant))}]
             heads = [self.anywhere(path, loop, invariant) for path in paths]
@@ -166,7 +168,7 @@ class _Induction(Abstraction):
             if not (lost := [part for part in invariant if not self._always(ends, part)]):
                 break
             failures |= {part: "after an iteration" for part in lost if part in wanted}
-            invariant = [part for part in invariant if part not in lost]
+            invariant = [part for part in standing if part not in lost]
         self._goals = outer
         # A loop that is met twice has only what both invariants share.
         earlier = conjuncts(self._invariants.get(loop, both(*invariant)))
@@ -176,6 +178,14 @@ class _Induction(Abstraction):
             *(f"Not shown {failures[part]}: {shown(part)}" for part in claimed or outer if part in failures),
         ]
         return heads
+
+    def _without_implied(self, invariant: list[Formula], goals: Sequence[Formula]) -> list[Formula]:
+        """A goal that the other candidates imply need not be followed through the loop, which can be hard."""
+        for goal in goals if self._search >= _Search.INITIAL else ():
+            rest = [part for part in invariant if part != goal]
+            if rest != invariant and self._prover.proves([self._model.assumptions, *rest], goal):
+                invariant = rest
+        return invariant
 
     def _guesses(self, loop: Loop) -> list[Formula]:
         """The initial condition; last of all the loop's conditions, and equations weakened to bounds."""
@@ -204,10 +214,10 @@ class _Induction(Abstraction):
 
 def _excused(goals: Sequence[Formula], facts: Sequence[Formula]) -> Iterator[Formula]:
     """A goal such as "stopped, or apart" suggests "stopped, or as far apart as at the start"."""
-    for goal in goals:
-        for excuse, fact in itertools.product(goal.parts if isinstance(goal, Or) else (), facts):
-            others = names(*(part for part in disjuncts(goal) if part is not excuse))
-            if names(excuse) < names(fact) and not (others - names(excuse)).isdisjoint(names(fact)):
+    for goal in (goal for goal in goals if isinstance(goal, Or)):
+        for excuse, fact in itertools.product(goal.parts, facts):
+            simplest = all(len(names(excuse)) <= len(names(part)) for part in goal.parts)
+            if simplest and names(excuse) < names(goal) & names(fact):
                 yield either(excuse, fact)
 
 

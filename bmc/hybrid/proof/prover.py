@@ -16,7 +16,7 @@ from bmc.engines.budget import Budget, OutOfTime
 from bmc.engines.solvers.smt import Outcome, check
 from bmc.hybrid.proof.instances import Witnesses, by_name, triggered
 from bmc.hybrid.proof.to_z3 import Translation, both_of, formula_of
-from encoders.hybrid.logic.cases import split_cases, without_divisions
+from encoders.hybrid.logic.cases import box_around, split_cases, without_divisions
 from encoders.hybrid.logic.elimination import Stuck
 from encoders.hybrid.logic.formulas import (
     atoms,
@@ -150,7 +150,13 @@ class Prover:
                 return None
             return self.possible(*plain, compare(divisor, ">")) - self.possible(*plain, compare(divisor, "<"))
 
-        parts = without_divisions(parts, sign)
+        # The box around a disc often suffices, and is far easier.
+        boxes = (
+            box
+            for r, box in filter(None, map(box_around, plain))
+            if not self.possible(*plain, compare(r, "<"))
+        )
+        parts = without_divisions([*conjuncts(both(*boxes)), *parts], sign)
         procedures = self._procedures(parts, goals)
         # The queries of one model are alike, so what settled the last one goes first.
         for name in sorted(procedures, key=lambda name: name != self._last_to_settle):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 
 from encoders.hybrid.logic.formulas import both, compare, either, gap_relation, map_atoms
 from encoders.hybrid.logic.polynomial import Opaque, cleared, constant, expand, expand_gap, series
-from encoders.hybrid.logic.syntax import Compare, Formula, Name, Relation, Term
-from encoders.hybrid.logic.terms import PIECEWISE, names_in, negative
+from encoders.hybrid.logic.syntax import Apply, Compare, Formula, Name, Relation, Term
+from encoders.hybrid.logic.terms import PIECEWISE, names_in, negative, power
 
 
 def split_cases(formula: Formula, symbols: Collection[str]) -> Formula:
@@ -58,6 +58,17 @@ def without_divisions(formulas: Sequence[Formula], sign: Callable[[Term], int | 
     products = [map_atoms(formula, clear) for formula in formulas]
     relations: dict[int, Relation] = {1: ">", -1: "<", 0: "!="}
     return (*(compare(d, relations[s]) for d, s in signs.items() if s is not None), *products)
+
+
+def box_around(atom: Compare) -> tuple[Term, Formula] | None:
+    """For a disc u^2 + v^2 <= r^2: r, and that u and v are between -r and r, which follows if r >= 0."""
+    small, large = (atom.right, atom.left) if atom.relation in (">", ">=") else (atom.left, atom.right)
+    squares = [large, *small.arguments] if isinstance(small, Apply) and small.operator == "+" else []
+    bases = [t.arguments[0] for t in squares if isinstance(t, Apply) and t == power(t.arguments[0], 2)]
+    if atom.relation == "!=" or not bases or len(bases) < len(squares):
+        return None
+    radius, *others = bases
+    return radius, both(*(compare(side, "<=", radius) for u in others for side in (u, negative(u))))
 
 
 def solved_for(atom: Compare, name: str) -> dict[str, Term]:
