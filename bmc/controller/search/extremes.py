@@ -43,6 +43,11 @@ class Extremes:
         self.cost = sum(lanes.cost for lanes in self._lanes) * (2000 + 6 * width) + 3 * width**2 * size
         """Of a sample, in the units of `Lanes.cost`."""
 
+    @property
+    def reached(self) -> tuple[float, int]:
+        """The best score, which for an error is its size; and the samples searched."""
+        return self._best[0], len(self._history)
+
     def search(self, samples: int, budget: Budget, patient: bool = False) -> Stimulus:
         """Goes on to at most so many samples, or until nothing gets further. Returns the best run so far."""
         kept = [self.cloud]

@@ -233,3 +233,10 @@ def test_a_controller_may_take_the_reference_and_the_reading_apart():
 def test_a_limit_that_cannot_be_honoured_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
         check.plan(*loaded(LOOP, settings=settings))
+
+
+def test_roundings_that_add_up_behind_a_limit_are_followed_until_they_show():
+    text = """controller = pid(0.5, 20, 0, 0, 0.001); output_limit = [-1 1]; anti_windup = 'clamp';
+    int_bits = 1; frac_bits = 15;"""
+    assert one(text, "quantization-error", limit=0.02).verdict == "violated"
+    assert "keeps growing" in words(one(text, "quantization-error", limit=1.5))

@@ -49,8 +49,12 @@ def check(problem: Problem, budget: Budget) -> Result:
     is_wanted = not (bracket.is_violated() or bracket.result().is_proof()) if is_judged else not is_linear
     if is_wanted and not _may_drift(problem) and (invariant := inquiry.invariant(1 if is_judged else 0.15)):
         bracket.lower(invariant.claim.error, None, invariant.certificate)
-    if not bracket.is_decided():
-        inquiry.search(4)
+    growth = []
+    if bracket.limit is not None and not bracket.is_decided():
+        if (samples := inquiry.follow_growth(bracket.limit)) and problem.all_time:
+            growth = [f"The error keeps growing, at a rate that passes the limit after {samples:,} samples."]
+        elif not bracket.is_decided():
+            inquiry.search(4)
     if not bracket.is_decided() and not problem.all_time:
         from bmc.controller.properties.by_solver import error_within
 
@@ -62,11 +66,19 @@ def check(problem: Problem, budget: Budget) -> Result:
         return replace(result, notes=notes)
     if result.is_proof():
         return result
+    result = result if is_linear else replace(result, notes=[])  # More bits may not narrow this bracket.
     later = inquiry.later_failure() if is_judged and bracket.is_decided() else []
-    return advice.added(result, later or [_DRIFT] * (_may_drift(problem) and not is_linear), budget)
+    return advice.added(
+        result,
+        later or growth or [_DRIFT] * (_may_drift(problem) and problem.all_time and not is_linear),
+        budget,
+    )
 
 
-_DRIFT = "While the output is at its limit nothing corrects the integral's roundings, so the bound is loose."
+_DRIFT = (
+    "While the output is at its limit, nothing corrects the integral's roundings."
+    " With anti_windup = 'back-calculation' something does, and --bound limits how long they add up."
+)
 
 
 def _may_drift(problem: Problem) -> bool:

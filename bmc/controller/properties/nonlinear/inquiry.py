@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _BEAM_WORK = 5e8
 """In units of `Extremes.cost`: some tenths of a second."""
+_MOST_BEAM_WORK = 16 * _BEAM_WORK
 _SLOW_SAMPLES = 20_000
 
 
@@ -40,6 +41,26 @@ class Inquiry:
         beam = self._extremes if effort == 1 else Extremes(best.datapath, best.goal, 120 * effort, effort)
         samples = min(self._longest, 1 + int(_BEAM_WORK * effort / beam.cost))
         return best.offer([beam.search(samples, budget, patient=effort > 1)], budget)
+
+    def follow_growth(self, limit: Fraction) -> int | None:
+        """Lets the beam go on for as long as the error grows fast enough to pass the limit in time.
+
+        If it grows steadily but too slowly, returns about how many samples it would take.
+        """
+        beam, most = self._extremes, min(self._longest, int(_MOST_BEAM_WORK / self._extremes.cost))
+        before, done = beam.reached
+        samples, stimulus = 2 * max(done, 256), None
+        while before <= limit and done < most:
+            self._budget.progress(f"searching {samples:,} samples")
+            stimulus = beam.search(min(samples, most), self._budget, patient=True)
+            size, later = beam.reached
+            if size <= limit and size < before * (later / done) ** 0.5:
+                return None
+            if (needed := later + (limit - size) / (size - before + 1e-300) * (later - done)) > most:
+                return int(min(needed, 1e18))
+            before, done, samples = size, later, min(2 * later, int(1.1 * max(later, needed)))
+        self.best.offer([stimulus] if stimulus else [], self._budget)
+        return None
 
     def invariant(self, effort: float = 1) -> "Invariant | None":
         from bmc.controller.invariants import prove
