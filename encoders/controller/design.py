@@ -168,7 +168,13 @@ class Design:
     adc: Converter | None = None
     """What reads the plant; or in an open loop, the inputs."""
     decimation: int = 1
-    """Of so many outputs of an open loop, only the last is kept."""
+    """Of so many outputs of an open loop one is kept. Which one is left open, so every one is judged."""
+    strides: tuple[int, ...] = ()
+    """If a cascade decimates between its sections: for each section, the input samples to one of its own.
+
+    Such a section is computed at the input's rate, with each delay so many times as long. That is as many
+    copies of it taking turns, one for each phase at which the decimation may start, and exact to the bit.
+    """
     limits: Limits = Limits()
     pid: Pid | None = None
     """`system` in parallel form. It is computed so unless a `realization` is chosen."""

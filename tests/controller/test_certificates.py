@@ -1,9 +1,12 @@
 """Proofs are certified, and a corrupted analysis or certificate is refused."""
 
+import os
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,6 +85,20 @@ def test_a_corrupted_analysis_is_refused(monkeypatch, corrupt, name, text):
     monkeypatch.setattr("bmc.controller.properties.error._Stage.search", lambda *_: None)
     result, check = proof_and_check(name, text)
     assert (result.is_proof(), check.reproduced) == (True, False)
+
+
+def test_a_corrupted_analysis_ends_the_command_with_status_4(tmp_path):
+    """`sitecustomize` corrupts every process of the command."""
+    (tmp_path / "model.m").write_text(RESONATOR + "input_range = [-7 7];")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pytest\nfrom tests.controller.test_certificates import scaled_response\n"
+        "scaled_response(pytest.MonkeyPatch())\n"
+    )
+    command = [sys.executable, "-m", "bmc", "check", "model.m", "--property", "overflow"]
+    paths = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2])])}
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | paths, capture_output=True, text=True)
+    assert (done.returncode, "proved" in done.stdout) == (4, False)
+    assert "the certificate for overflow does not hold" in done.stdout + done.stderr
 
 
 def test_the_smt_engine_and_the_export_use_no_floating_point_analysis(monkeypatch):

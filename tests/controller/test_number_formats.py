@@ -27,6 +27,7 @@ from tests.controller.test_arithmetic import UNIT, cast, fixed, quantized, word_
 BIQUAD = "num = [0.0675 0.135 0.0675]; den = [1 -1.143 0.4128];\n"
 FIXED = BIQUAD + "int_bits = 2; frac_bits = 10;\n"
 LOOP = "controller = tf(0.5, 1, 1); plant = tf(0.5, [1 -0.5], 1); int_bits = 4; frac_bits = 12;\n"
+SECTIONS = "0.3 0.2 0.1 1 -0.5 0.25", "0.5 -0.4 0.3 1 -0.3 0.4"
 HAIR = Fraction(1, 10**20)
 
 
@@ -141,6 +142,19 @@ def test_error_feedback_adds_the_dropped_bits_to_the_next_sum():
     assert (expected[-1], shaped < plain / 30) == (20, True)
 
 
+@pytest.mark.parametrize("realization", ["DFI", "DFII", "TDFII", "DDFI", "DDFII", "TDDFII"])
+@pytest.mark.parametrize("more", ["", "accumulator = 'wide'; error_feedback = [2 -1];"])
+def test_a_section_after_a_decimation_equals_that_section_run_on_the_kept_samples(realization, more):
+    settings = f"int_bits = 2; frac_bits = 6; realization = '{realization}'; {more}"
+    first, second = (load(f"sos = [{row}]; {settings}").datapath() for row in SECTIONS)
+    both = load(f"sos = [{'; '.join(SECTIONS)}]; decimation = [3 2]; {settings}")
+    inputs = [random.Random(k).randint(-64, 64) for k in range(60)]
+    between = list(map(int, outputs(first, inputs)))
+    assert both.design.decimation == 6
+    for phase in range(3):
+        assert outputs(both.datapath(), inputs)[phase::3] == outputs(second, between[phase::3])
+
+
 @pytest.mark.parametrize("realization", ["DFI", "DFII", "TDFII", "DDFII"])
 @pytest.mark.parametrize("fused", [False, True])
 def test_the_bracket_in_float32_is_narrow_and_covers_random_runs(realization, fused):
@@ -177,7 +191,7 @@ def test_a_search_among_overflows_keeps_float_inputs_in_their_range(settings):
     assert Fraction(checked("quantization-error", design, 8).values["reached"]) > 1
 
 
-@pytest.mark.parametrize("settings", ["number_type = 'float32';", "int_bits = 3; frac_bits = 10;"])
+@pytest.mark.parametrize("settings", ["number_type = 'float32';", "int_bits = 3; frac_bits = 22;"])
 def test_the_bracket_of_a_long_fir_is_narrow(settings):
     values = checked("quantization-error", load(f"h = fir1(299, 0.2); {settings}").design, None).values
     assert Fraction(values["reached"]) > Fraction(values["proved"]) * Fraction("0.8")
@@ -198,6 +212,9 @@ def test_the_bracket_of_a_long_fir_is_narrow(settings):
         (FIXED + "adc_bits = 12; adc_range = [-3.3 3.3];", "power of two"),
         (FIXED + "coefficient_bits = 8; coefficient_int_bits = 2;", "cannot be set"),
         (LOOP + "decimation = 4;", "open loop"),
+        (FIXED + "decimation = [2 2];", "one for each row of sos"),
+        (FIXED + "decimation = 2.5;", "whole numbers"),
+        (f"sos = [{'; '.join(SECTIONS)}]; decimation = [2 1]; preset = 'cmsis-q15';", "does not decimate"),
         (LOOP + "number_type = 'float32'; adc_bits = 12;", "needs adc_range"),
         (BIQUAD + "preset = 'cmsis-q15'; number_type = 'float32';", "fixes the arithmetic"),
         ("num = 1e39; den = 1; number_type = 'float32';", "too large for float32"),

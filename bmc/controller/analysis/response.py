@@ -29,6 +29,7 @@ MAX_ENTRIES = 2**22
 _MOST_SETTLING_DOUBLINGS = 17
 """No search looks further, and `_tightened` bounds the rest closely."""
 _PRECISIONS = (256, 1024)
+_MOST_DENSE = 40
 _MOST_TAIL_SQUARINGS = 20
 _MOST_GRAMIAN_LEVELS = 36
 _MOST_GRAMIAN_WORK = 40_000
@@ -153,8 +154,18 @@ class _Ball:
     def column_norm(self) -> int:
         return int(np.abs(self.middle).sum(axis=0).max())
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        """As the powers of a matrix of delay lines are."""
+        return bool(8 * np.count_nonzero(self.middle) < self.middle.size)
+
     def __matmul__(self, other: "_Ball") -> "_Ball":
-        middle = self.middle.dot(other.middle) >> self.precision
+        if len(other.middle) > _MOST_DENSE and other.is_sparse:
+            middle = _sparse_product(other.middle.T, self.middle.T).T >> self.precision
+        elif len(other.middle) > _MOST_DENSE and self.is_sparse:
+            middle = _sparse_product(self.middle, other.middle) >> self.precision
+        else:
+            middle = self.middle.dot(other.middle) >> self.precision
         if self.radius is None or other.radius is None:
             return _Ball(middle * 0, None, self.precision)
         spread = self.row_norm * other.radius + self.radius * (
@@ -201,6 +212,14 @@ class _Ball:
         if self.radius is None or (self.row_norm + self.radius) >> self.precision + _LARGEST_BITS:
             return _Ball(self.middle * 0, None, self.precision)
         return self
+
+
+def _sparse_product(sparse: NDArray[Any], dense: NDArray[Any]) -> NDArray[Any]:
+    product = np.zeros((len(sparse), dense.shape[1]), object)
+    for target, row in zip(product, sparse, strict=True):
+        if (used := np.flatnonzero(row)).size:
+            target[:] = row[used].dot(dense[used])
+    return product
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,10 @@ def _converter(design: Design, datapath: Datapath) -> Iterator[str]:
         span = f" over [{brief(scale[0])}, {brief(scale[1])}]" if scale else ""
         yield f"{design.adc.bits}-bit ADC{span}, whose word is {listed(list(layouts))}"
     if design.decimation > 1:
-        yield f"one output in {design.decimation} is kept; the verdicts hold whichever that is"
+        yield f"one output in {design.decimation} is kept; every phase is checked, at the input's rate"
+    for section, stride in enumerate(design.strides, 1):
+        if stride > design.strides[max(0, section - 2)]:
+            yield f"from section{section} on, a section runs once in {stride} samples"
 
 
 def _cancelling(datapath: Datapath) -> Iterator[str]:

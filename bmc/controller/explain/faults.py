@@ -28,6 +28,10 @@ def overflow_result(run: Run, bound: int, whole: bool) -> Result:
             shown = brief(wanted, max(6, digits_to_part(wanted, end)))
             what = f"{name} would be {shown}, past the {exact(end)} at which {layout} ends"
         what += f"; {brief(stored)} is stored"
+        if name.startswith("adc_") and run.datapath.is_reading(node):
+            source = node.operands[0]
+            reading = real(sample.values[source], run.datapath.types[source])
+            what = f"{source} = {brief(reading)} is beyond the range of the ADC, which saturates"
         values |= {"wanted": exact(wanted), "stored": exact(stored)}
         chart = overflow_chart(run, name, wanted)
     else:

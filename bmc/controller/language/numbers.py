@@ -1,5 +1,6 @@
 """The settings that go beyond one fixed-point format: floats, a format for each signal, and converters."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
@@ -14,7 +15,7 @@ from bmc.controller.language.matlab.values import (
 )
 from bmc.controller.language.matlab.workspace import Workspace
 from bmc.controller.language.settings import FLOATS, one_of
-from encoders.controller.design import Converter, Design
+from encoders.controller.design import Cascade, Converter, Design
 from encoders.controller.formats import MAX_WORD_BITS, Format
 
 MAX_BINARY_POINT = 200
@@ -52,11 +53,18 @@ def with_number_formats(workspace: Workspace, design: Design) -> Design:
     adc_bits, adc_range = workspace.optional("adc_bits", _width), workspace.optional("adc_range", _full_scale)
     if adc_range and not adc_bits:
         raise workspace.error("adc_range", "adc_range needs adc_bits")
+    factors = workspace.optional("decimation", _factors) or (1,)
+    if len(factors) > 1 and not (
+        isinstance(design.system, Cascade) and len(design.system.sections) == len(factors)
+    ):
+        raise workspace.error("decimation", "decimation: expected one factor, or one for each row of sos")
+    strides = tuple(math.prod(factors[:section]) for section in range(len(factors)))
     return replace(
         design,
         arithmetic=arithmetic,
         adc=Converter(adc_bits, adc_range) if adc_bits else None,
-        decimation=workspace.optional("decimation", _factor) or 1,
+        decimation=math.prod(factors),
+        strides=strides if strides[-1] > 1 else (),
         section_scales=workspace.optional("section_scales", _scales) or (),
     )
 
@@ -110,10 +118,15 @@ def _width(value: Value) -> int:
     return bits
 
 
-def _factor(value: Value) -> int:
-    if not 1 <= (factor := as_int(value)) <= _MOST_DECIMATION:
-        raise ScriptError(f"expected a whole number from 1 to {_MOST_DECIMATION}")
-    return factor
+def _factors(value: Value) -> tuple[int, ...]:
+    factors = exact_vector(value)
+    if (
+        not factors
+        or any(f.denominator != 1 or f < 1 for f in factors)
+        or math.prod(factors) > _MOST_DECIMATION
+    ):
+        raise ScriptError(f"expected whole numbers from 1 up, whose product is at most {_MOST_DECIMATION}")
+    return tuple(map(int, factors))
 
 
 def _scales(value: Value) -> tuple[Fraction, ...]:

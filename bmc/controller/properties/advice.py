@@ -181,6 +181,8 @@ def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -
     if problem.all_time and problem.analysis.responses.error.tail is None:
         problem = problem.within(problem.extent(run))
     analysis, samples = problem.analysis, None if problem.all_time else problem.samples
+    if harmless := cancelling_wraps(datapath):
+        run = Run(datapath, run.inputs, faults=datapath.by_name.keys() - set(harmless))
     if run.first_fault and run.first_fault[0] <= (run.first_over(limit) or 0):
         sample, name = run.first_fault
         yield f"Overflow is to blame: {name} overflows at sample {sample}. See --property overflow."
@@ -203,6 +205,13 @@ def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -
         yield f"{run.first_fault[1]} also overflows, at sample {run.first_fault[0]}."
     if lost := vanished(datapath):
         yield f"These round to zero: {listed([constant.name for constant in lost])}."
+    if (adc := problem.model.design.adc) and datapath.has_plant:
+        horizon = _Horizon(problem, response.tail is not None, budget)
+        more = max(1, math.ceil(math.log2(Fraction(coefficients + roundings) * problem.step / limit)))
+        for bits in range(adc.bits + more, min(adc.bits + more + 2, MAX_WORD_BITS)):
+            if horizon.meets(limit, adc=replace(adc, bits=bits)):
+                yield f"With adc_bits = {bits}, the limit is met {horizon}."
+                break
     if arithmetic.floating:
         yield from _in_floats(problem, limit, _Horizon(problem, response.tail is not None, budget))
         return
@@ -218,6 +227,10 @@ def against_error(problem: Problem, run: Run, limit: Fraction, budget: Budget) -
     wide = replace(arithmetic, accumulator=Accumulator.WIDE)
     if wide != arithmetic and coefficients < steps and horizon.meets(limit, arithmetic=wide):
         yield f"With accumulator = 'wide', the limit is met {horizon}."
+    shaped = replace(arithmetic, error_feedback=(1,))
+    may_shape = wide == arithmetic != shaped and coefficients < steps and _other_forms(problem.model.design)
+    if may_shape and horizon.meets(limit, arithmetic=shaped):
+        yield f"With error_feedback = true, the limit is met {horizon}."
 
 
 def _in_floats(problem: Problem, limit: Fraction, horizon: "_Horizon") -> Iterator[str]:

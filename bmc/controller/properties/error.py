@@ -119,7 +119,7 @@ def aimed_runs(problem: Problem, budget: Budget) -> Iterator[Stimulus]:
     """Inputs that bring a linear design's error near its largest."""
     stage = _Stage(problem, bracket := Bracket(problem), budget.silenced())
     reach = Reach(problem.analysis, problem.analysis.responses.error)
-    horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1
+    horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1 + _warm_up(problem)
     stage.search(1, min(horizon, GLANCE if problem.all_time else problem.samples), _FIRST_STEERED // 2)
     yield bracket.run.inputs
 
@@ -129,7 +129,7 @@ def _for_all_time(stage: "_Stage") -> str:
     problem, bracket, budget = stage.problem, stage.bracket, stage.budget
     settles = problem.analysis.responses.error.tail is not None
     reach = Reach(problem.analysis, problem.analysis.responses.error)
-    horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1
+    horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1 + _warm_up(problem)
     if bracket.limit is not None and bracket.is_decided():
         stage.search(1, min(horizon, GLANCE), _STEERED_BESIDE_A_PROOF)
         return ""
@@ -147,7 +147,7 @@ def _for_all_time(stage: "_Stage") -> str:
         stage = stage if far is problem else _Stage(far, bracket, budget)
         if bracket.offer(_guesses(far, bracket, DEEPEST), budget):
             return ""
-        horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1
+        horizon = reach.settled(*reach.ranked()[0], 1e-3) + 1 + _warm_up(problem)
         if not settles and bracket.clear < far.samples // 8:
             horizon = min(horizon, 8 * bracket.clear + problem.samples)
             stage.search(1, horizon)
@@ -162,6 +162,12 @@ def _for_all_time(stage: "_Stage") -> str:
     if deep_search(bracket, budget, WORK / (1 if overflows or horizon > 200 else 10), longest):
         return ""
     return _Stage(problem.within(problem.memory or min(horizon, DEEPEST // 8)), bracket, budget).close(True)
+
+
+def _warm_up(problem: Problem) -> int:
+    """Samples to add to a run. Even where a rounding's effect is brief, it needs values to round."""
+    datapath = problem.datapath
+    return min(len(datapath.delays), 64) + 4 if datapath.can_idle else 0
 
 
 def _is_long_filter(problem: Problem) -> bool:
@@ -284,11 +290,13 @@ class _Stage:
         reach = Reach(self._analysis, self._analysis.responses.error, length)
         for row, side in reach.ranked()[: 1 if effort == 1 else 4]:
             sample = reach.settled(row, side, 1e-4 / effort**2)
+            sample = min(sample + _warm_up(problem), len(reach.ceilings) - 1)
             if reach.ceilings[sample, row, side] > bracket.size / problem.step and not (
                 effort > 1 and bracket.is_decided()
             ):
                 lags = min(sample + 1, steered)
-                work = BASE_WORK * effort * max(0.4, min(5, lags * problem.search.lanes.cost / 16000))
+                least = 0.4 if bracket.limit is not None else 4  # With no limit, the run is the answer.
+                work = BASE_WORK * effort * max(least, min(5, lags * problem.search.lanes.cost / 16000))
                 stimulus = problem.search.beam(reach.objective(row, side, sample), work, budget, lags)
                 bracket.offer([stimulus], budget, every=True)
 

@@ -1,8 +1,10 @@
 """The error within a bound, settled exactly: by dynamic programming over the words, or by a solver."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,11 @@ from bmc.controller.analysis.response import Floats
 from bmc.controller.properties.bracket import Bracket
 from bmc.controller.properties.problem import Portfolio, Problem, deepening
 from bmc.engines.budget import Budget
-from encoders.controller.simulate import IdealSystem
+from encoders.controller.formats import Format
+from encoders.controller.simulate import IdealSystem, State, outputs, step
+
+_EXACT_NODE_WORK = 10_000
+"""Of one node in exact rationals, in units of `Lanes.cost`."""
 
 
 class ExactError:
@@ -34,6 +40,8 @@ class ExactError:
     def exhaust(self, floor: Fraction, work: float, budget: Budget) -> None:
         """Find the largest error, if it is at least `floor`."""
         problem, bracket, response = self._problem, self._bracket, self._analysis.responses.error.values
+        if self._list_runs(work, budget):
+            return
         if problem.samples > len(response) or floor > 10**300:
             return
         cases, highest = list(self._open_cases(floor)), -math.inf
@@ -53,6 +61,30 @@ class ExactError:
             bracket.lower(floor * problem.step if bracket.limit is None else bracket.limit, problem.samples)
         elif highest < math.inf:
             bracket.lower(Fraction(highest) * problem.step, problem.samples)
+
+    def _list_runs(self, work: float, budget: Budget) -> bool:
+        """Around a plant no two runs meet in one state, but with few inputs all can be tried."""
+        problem, datapath = self._problem, self._problem.datapath
+        if datapath.is_integral or not all(isinstance(entry.type, Format) for entry in datapath.inputs):
+            return False
+        choices = math.prod(entry.most - entry.least + 1 for entry in datapath.inputs)
+        if problem.samples > 64 or choices**problem.samples * len(datapath.nodes) * _EXACT_NODE_WORK > work:
+            return False
+        every = list(itertools.product(*(range(int(e.least), int(e.most) + 1) for e in datapath.inputs)))
+        runs: list[tuple[Any, State, State]] = [((), datapath.initial_state, datapath.ideal.initial_state)]
+        largest, worst = Fraction(0), every[:1]
+        for _ in range(problem.samples):
+            extended, runs = itertools.product(runs, every), []
+            for (inputs, state, ideal_state), words in extended:
+                budget.check()
+                ours, ideal = step(datapath, state, words), step(datapath.ideal, ideal_state, words)
+                runs.append(((*inputs, words), ours.following, ideal.following))
+                for y, exact in zip(outputs(datapath, ours), outputs(datapath.ideal, ideal), strict=True):
+                    if (error := abs(Fraction(*y) - Fraction(*exact))) > largest:
+                        largest, worst = error, [*inputs, words]
+        self._bracket.offer([worst], budget, every=True)
+        self._bracket.lower(largest * problem.step, problem.samples)
+        return True
 
     def solve(self, limit: Fraction, seconds: float, budget: Budget) -> None:
         """One round of queries for an error over the limit."""

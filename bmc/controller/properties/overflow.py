@@ -234,7 +234,9 @@ def _fullest(problem: Problem, bounds: Bounds) -> str:
             shares.append((size / end, name, size, end))
     if not shares:
         return "every value fits"
-    _, name, size, end = max(shares, key=lambda entry: entry[0])
+    share, name, size, end = max(shares, key=lambda entry: entry[0])
+    if problem.model.design.adc and problem.datapath.is_reading(problem.datapath.by_name[name]):
+        return f"every value fits: the ADC comes nearest, using at most {up(100 * share, 3)}% of its range"
     if isinstance(problem.datapath.types[name], Float):
         return f"every value is finite: {name} is the largest, at most {up(size, 4)}"
     used = up(size, digits_to_part(size, end))

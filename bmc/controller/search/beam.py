@@ -28,6 +28,7 @@ from encoders.controller.formats import Format, Ratio, Words
 from encoders.controller.simulate import Stimulus
 
 _CHUNK = 2**15
+_DRAWN_A_CHOICE = 64
 _MOST_KEPT_WORDS = 2**23
 
 _History: TypeAlias = list[tuple[Any, Any, list[Words]]]
@@ -99,6 +100,7 @@ class Search:
             variance = np.fmax(variance, ((worth[name] * units) ** 2).sum(axis=1) / 12)
         steered = np.sqrt(variance)
         shares = np.nan_to_num(steered / (steered.sum() + 1e-300))
+        is_linked = any(entry.name in worth for entry in self._datapath.inputs)
         runs, history = self._start(), []
         if lead_in:
             reached = (
@@ -111,8 +113,14 @@ class Search:
             cells = min(
                 2**21 / (len(self._datapath.nodes) + 4), max(16, work / self.lanes.cost * shares[lag])
             )
-            width = max(2, round(math.sqrt(cells) / 2))
-            inputs = self._promising(objective[lag], steered[lag], max(4, round(cells / len(runs.scores))))
+            width = max(2, round(math.sqrt(cells) / (3 if is_linked else 8)))
+            count = max(4, round(cells / len(runs.scores)))
+            drawn = max(count, min(_DRAWN_A_CHOICE * count, int(cells), 2**16)) if is_linked else count
+            inputs = self._promising(objective[lag], steered[lag], drawn)
+            if is_linked:
+                # How an input's own products round is the same for every run, so that sifts many cheaply.
+                best = _highest(count, self._input_gain(inputs, objective, worth, lag))
+                inputs = [words[best] for words in inputs]
             runs = self._extend(runs, inputs, objective, worth, lag, partial(_highest, 3 * width))[0]
             runs = runs.best_of_each_state().take(slice(width))
             history.append((runs.parents, runs.choices, inputs))

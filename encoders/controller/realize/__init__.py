@@ -47,6 +47,8 @@ def _built(builder: Builder, design: Design) -> Datapath:
         raise Unrealizable("section_scales is for a cascade", "section_scales")
     if design.decimation > 1 and not is_open:
         raise Unrealizable("decimation is for an open loop", "decimation")
+    if design.strides and design.arithmetic.routine is not None:
+        raise Unrealizable("a preset's routine does not decimate between its sections", "decimation")
     references = [entry.name for entry in inputs]
     if design.gain is not None:
         outputs = _state_feedback(builder, design, design.gain, references)
@@ -214,15 +216,18 @@ def _linear(builder: Builder, design: Design, inputs: Sequence[str], outputs: Se
             case Routine.DF2T:
                 cmsis.transposed_biquad(builder, function, prefix, signal, output)
             case _:
-                _Section(builder, design, function, prefix).build(signal, output)
+                stride = design.strides[number - 1] if design.strides else 1
+                _Section(builder, design, function, prefix, stride).build(signal, output)
         signal = output
 
 
 class _Section:
     """One direct form. With the delta operator, each delay becomes an accumulator x' = x + delta v."""
 
-    def __init__(self, builder: Builder, design: Design, function: TransferFunction, prefix: str) -> None:
-        self.builder, self.prefix = builder, prefix
+    def __init__(
+        self, builder: Builder, design: Design, function: TransferFunction, prefix: str, stride: int
+    ) -> None:
+        self.builder, self.prefix, self.stride = builder, prefix, stride
         self.realization = design.realization or Realization.DFI
         self.delta = design.delta
         if self.realization.is_delta:
@@ -247,7 +252,10 @@ class _Section:
             self._transposed(signal, output)
 
     def _recursive(self, name: str, products: list[Product]) -> None:
-        (self.builder.recursive if self.backward else self.builder.node)(name, products)
+        if self.backward:
+            self.builder.recursive(name, products, self.stride)
+        else:
+            self.builder.node(name, products)
 
     @property
     def _order(self) -> int:
@@ -262,11 +270,11 @@ class _Section:
             if self.realization.is_delta:
                 self._accumulate(state, self.builder.node(f"{self.prefix}d{i + 1}", products))
             else:
-                self.builder.delay(state, self.builder.node(f"{state}'", products))
+                self._state(state, products)
 
     def _taps(self, signal: str, length: int, stem: str) -> list[str]:
         if not self.realization.is_delta:
-            return self.builder.history(signal, length)
+            return self.builder.history(signal, length, self.stride)
         taps = [signal]
         for state in _numbered(self.prefix + stem, length - 1):
             taps.append(self._accumulate(state, taps[-1]))
@@ -274,7 +282,11 @@ class _Section:
 
     def _accumulate(self, state: str, rate: str) -> str:
         products = [wire(state), wire(rate) if self.delta == ONE else ("delta", self.delta, rate)]
-        return self.builder.delay(state, self.builder.node(f"{state}'", products))
+        return self._state(state, products)
+
+    def _state(self, state: str, products: list[Product]) -> str:
+        following = self.builder.node(f"{state}'", products)
+        return self.builder.delay(state, self.builder.history(following, self.stride)[-1])
 
 
 def _paired(coefficients: Sequence[tuple[str, Fraction]], operands: Sequence[str]) -> list[Product]:

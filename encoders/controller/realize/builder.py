@@ -95,7 +95,7 @@ class Builder:
         modes = arithmetic.rounding, arithmetic.overflow
         return self.add(Sum(name, layout, terms, *modes, frac_bits, register, arithmetic.register_overflow))
 
-    def recursive(self, name: str, products: Iterable[Product]) -> str:
+    def recursive(self, name: str, products: Iterable[Product], stride: int) -> str:
         """The sum that closes a filter's loop. With error feedback, what it drops is added later."""
         arithmetic, layout = self.arithmetic, self.type_of(name)
         if not (weights := arithmetic.error_feedback):
@@ -115,7 +115,7 @@ class Builder:
         sizes = (abs(t.coefficient.value) * Fraction(2) ** self._format_of(t.operand).int_bits for t in terms)
         int_bits = _exponent(sum(sizes, layout.step * (4 + 4 * sum(map(abs, weights))))) + 1
         self._types[residue] = Format(2 - layout.frac_bits, frac_bits)
-        taps = zip(weights, self.history(residue, len(weights) + 1)[1:], strict=True)
+        taps = zip(weights, self.history(residue, len(weights) + 1, stride)[1:], strict=True)
         terms += tuple(Term(Constant.of(weight), tap) for weight, tap in taps if weight)
         total = self.add(Sum(f"{name}.sum", Format(int_bits, frac_bits), terms, checked=False))
         rounded = f"{name}.rounded"
@@ -168,12 +168,12 @@ class Builder:
         self.delays[name] = Delay(name, layout, source, quantized(label, initial, layout))
         return name
 
-    def history(self, signal: str, length: int) -> list[str]:
-        """The signal and its past values. Sections that need the same ones share them."""
+    def history(self, signal: str, length: int, stride: int = 1) -> list[str]:
+        """The signal and its past values, `stride` samples apart. Sections share those in common."""
         taps = [signal]
-        for age in range(1, length):
+        for age in range(1, (length - 1) * stride + 1):
             taps.append(self.delay(f"{signal}[-{age}]", taps[-1]))
-        return taps
+        return taps[::stride]
 
     def ordered(self) -> tuple[Node, ...]:
         """Each node after its operands, and otherwise in the order given."""

@@ -1,12 +1,17 @@
 """Every route to a verdict against enumeration, on seeded random designs in small formats."""
 
+import itertools
+import random
 import shutil
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
+from bmc.certificates.controller.responses import Claim, examine
 from bmc.controller.analysis.bounds import Analysis
+from bmc.controller.properties.error import UpperBound
 from bmc.controller.search.beam import Search
 from bmc.controller.search.subdivision import feedback_loops, periodic_states
 from bmc.engines.budget import Budget
@@ -21,9 +26,13 @@ from tests.controller.designs import (
     errors,
     every_stimulus,
     largest_error,
+    mixed,
     periods,
     random_design,
+    real_inputs,
+    worst_of,
 )
+from tests.controller.graphs import MINIFLOAT, NotFinite
 
 HAIR = Fraction(1, 10**20)
 ENGINES = ("auto", "smt")
@@ -42,6 +51,53 @@ def test_the_error_verdict_turns_exactly_at_the_true_maximum(seed):
                 checked("quantization-error", design, bound, worst - HAIR, engine=engine).verdict
                 == "violated"
             )
+
+
+def few_inputs(design, rng):
+    """With two or three values for each sample, so that longer runs can be listed."""
+    (entry, *others), count = realize(design).inputs, rng.choice([2, 3])
+    least = rng.choice(
+        [entry.least, max(entry.least, entry.most - count + 1), min(entry.most, max(entry.least, -1))]
+    )
+    ends = least * entry.type.step, min(entry.most, least + count - 1) * entry.type.step
+    is_converted = design.adc and not (design.gain or design.plant)
+    return None if others or is_converted or not any(ends) else replace(design, input_ranges=(ends,))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_mixed_number_formats_agree_with_enumeration_over_six_samples(seed):
+    designs = filter(None, (mixed(each, frac_bits=3) for each in itertools.count(seed, 1000)))
+    design = next(filter(None, (few_inputs(each, random.Random(seed)) for each in designs)))
+    datapath = realize(design)
+    worst, has_fault = worst_of(datapath, [real_inputs(datapath)] * 6)
+    assert (checked("overflow", design, 6).verdict == "violated") == has_fault
+    assert checked("quantization-error", design, 6, worst).verdict == "holds"
+    assert not worst or checked("quantization-error", design, 6, worst - HAIR).verdict == "violated"
+
+
+def test_bounds_and_certificates_in_a_tiny_float_cover_every_run():
+    """Its subnormals begin below 1/64, and it is infinite past 224."""
+    bounded = 0
+    for seed in range(40):
+        if (design := mixed(seed, floating=MINIFLOAT)) is None or len(design.input_ranges) > 1 or design.adc:
+            continue
+        ends = random.Random(seed).choice([("-1/256", "1/256"), ("3/256", "5/256"), ("7/8", "5/4"), (64, 96)])
+        arithmetic = replace(design.arithmetic, formats=())
+        datapath = realize(replace(design, arithmetic=arithmetic, input_ranges=(tuple(map(Fraction, ends)),)))
+        try:
+            worst = largest_error(datapath, 4)
+        except NotFinite:
+            worst = None
+        with np.errstate(all="ignore"):
+            analysis = Analysis(datapath, 4)
+            for bounds in (analysis.bounded, analysis.unbounded):
+                assert worst is not None or bounds.before_overflow.possible_overflows, seed
+                if (bound := UpperBound(bounds, None).value) is not None:
+                    assert worst is not None and worst <= bound * datapath.unit, seed
+                    bounded += 1
+            claim = Claim(datapath.by_name) if worst is None else Claim(error=worst - HAIR)
+            assert examine(datapath, analysis.certificate(), claim, Budget()).failure, seed
+    assert bounded > 20
 
 
 def test_overflow_agrees_with_enumeration():
