@@ -58,6 +58,22 @@ def test_a_band_stop_filter_of_the_estimated_order_meets_its_demands(name, decib
     assert max(loss[:2]) < 1 + 1e-6 and min(loss[2:]) > 40 - 1e-6
 
 
+def test_a_prototype_may_go_through_state_space():
+    text = """[z, p, k] = cheb1ap(3, 1); [A, B, C, D] = zp2ss(z, p, k); u = 4 * tan(pi * [0.1 0.2]);
+    [A, B, C, D] = lp2bp(A, B, C, D, sqrt(prod(u)), diff(u)); [A, B, C, D] = bilinear(A, B, C, D, 2);
+    [b, a] = ss2tf(A, B, C, D);"""
+    assert_close(results(text, "b a"), signal.cheby1(3, 1, [0.2, 0.4], "band"), 1e-8)
+
+
+@pytest.mark.parametrize("order", [10, 11])
+def test_firls_has_the_least_squared_error(order):
+    found = results(f"x = firls({order}, [0 .4 .6 1], [1 .5 0 0], [1 4]);")
+    grid = (np.arange(4000) + 0.5) / 10000
+    waves = np.cos(np.pi * np.outer(np.concatenate([grid, grid + 0.6]), np.arange(order + 1) - order / 2))
+    waves[4000:] *= 2
+    assert_close(found, np.linalg.lstsq(waves, np.concatenate([1 - grid * 1.25, 0 * grid]))[0], 1e-5)
+
+
 def test_impinvar_gives_as_many_coefficients_as_matlab():
     """`tf(b, a, Ts)` would otherwise have one more delay."""
     pole = np.exp(-0.5)

@@ -66,11 +66,12 @@ _TAKE_FILTERS = _names("filter filtfilt fftfilt freqz impz stepz zplane grpdelay
 _RUN_FILTERS = _names("filter filtfilt fftfilt")
 _MOST_PASSING = 32
 
-_CONVERSIONS = _names("tfdata ssdata zpkdata tf2ss ss2tf tf2zp zp2tf tf2zpk tf2sos zp2sos sos2tf")
+_CONVERSIONS = _names("tfdata ssdata zpkdata tf2ss ss2tf tf2zp zp2tf zp2ss ss2zp tf2zpk tf2sos zp2sos sos2tf")
 _REARRANGE = _names(
     "flip fliplr flipud reshape repmat squeeze transpose ctranspose diag triu tril sort max min"
 )
 _RESCALE = _REARRANGE | _names("round floor ceil fix double real")
+_CHOOSE_STATES = _names("zp2ss bilinear lp2lp lp2hp lp2bp lp2bs")
 _SAME_SYSTEM = _names("c2d ss tf zpk minreal ss2ss")
 
 
@@ -191,7 +192,8 @@ def marks_of_call(name: str, values: Sequence[Value], results: Sequence[Value]) 
     converts = any(isinstance(value, Transfer) and not is_static(value) for value in values)
     marks = {
         CLOSED_LOOP: name == "feedback",
-        CHOSEN_STATES: gives_states and (converts or ("matched" in values and len(results) != 2)),
+        CHOSEN_STATES: (gives_states and (converts or ("matched" in values and len(results) != 2)))
+        or (name in _CHOOSE_STATES and len(results) == 4),
         REGULATOR: name in _CONVERSIONS | {"+", "-", "."} and any(map(_is_positive, values)),
         ANALOG: any(map(is_continuous, results)),
         SAMPLED: name in _TAKE_CONTINUOUS | {"impinvar", "exp"},

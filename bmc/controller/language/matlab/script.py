@@ -133,6 +133,10 @@ class _Script(Interpreter):
                 return (loaded,)
             is_table = any(not file_name(as_text(word), ".mat").endswith(".mat") for word in values)
             return (*loaded.values(),) if is_table else (Struct(loaded),)
+        if name == "inline" and len(nodes) > 1 and all(isinstance(_text(node), str) for node in nodes):
+            body, *parameters = (str(_text(node)) for node in nodes)
+            expression = self.source.expression(Source.of(f"{self.source.name} (inline)", body))
+            return (self.value(syntax.Lambda(at, tuple(parameters), expression)),)
         if name == "exist" and nodes:
             # Whether a file or a function exists depends on where the script runs.
             subject, *kind = (self.value(node) for node in nodes)

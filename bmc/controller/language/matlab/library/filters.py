@@ -13,8 +13,10 @@ from bmc.controller.language.matlab.library.design import discretized, tustin
 from bmc.controller.language.matlab.library.models import from_zpk
 from bmc.controller.language.matlab.systems import (
     MAX_DENSE_ORDER,
+    as_state_space,
     as_transfer,
     padded,
+    state_space,
     transfer,
 )
 from bmc.controller.language.matlab.values import (
@@ -25,6 +27,7 @@ from bmc.controller.language.matlab.values import (
     ScriptError,
     Value,
     as_int,
+    as_matrix,
     as_number,
     as_real,
     as_text,
@@ -333,6 +336,28 @@ def _transformation(name: str) -> Function:
     return function
 
 
+def _also_in_state_space(function: Function) -> Function:
+    """The states of the result are not MATLAB's, so only its transfer function can be checked."""
+
+    def either(*arguments: Value, count: int) -> Value | tuple[Value, ...]:
+        keywords = {"count": count if count < 4 else 2} if function is _bilinear else {}
+        if len(arguments) < (5 if count == 4 else 3):
+            raise ScriptError("it takes a system in parts, and then a frequency")
+        if count != 4:
+            return function(*arguments, **keywords)
+        a, b, c, d = map(as_matrix, arguments[:4])
+        parts = function(
+            *map(row, padded(as_transfer(state_space(a, b, c, d, ZERO)))), *arguments[4:], **keywords
+        )
+        assert isinstance(parts, tuple)
+        system = as_state_space(transfer(as_vector(parts[0]), as_vector(parts[1]), ZERO))
+        return tuple(
+            replace(x, analog=function is not _bilinear) for x in (system.a, system.b, system.c, system.d)
+        )
+
+    return either
+
+
 FUNCTIONS: dict[str, Function] = {
     "butter": _classical(_butterworth, 0),
     "cheby1": _classical(_chebyshev, 1),
@@ -345,7 +370,7 @@ FUNCTIONS: dict[str, Function] = {
     "ellipap": _analog(_elliptic, 2),
     "iirnotch": _resonator("iirnotch"),
     "iirpeak": _resonator("iirpeak"),
-    "bilinear": _bilinear,
+    "bilinear": _also_in_state_space(_bilinear),
     "impinvar": _impinvar,
-    **{name: _transformation(name) for name in ("lp2lp", "lp2hp", "lp2bp", "lp2bs")},
+    **{name: _also_in_state_space(_transformation(name)) for name in ("lp2lp", "lp2hp", "lp2bp", "lp2bs")},
 }

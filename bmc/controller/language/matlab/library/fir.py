@@ -95,13 +95,31 @@ def _firpm(order: Value, edges: Value, gains: Value, weights: Value = EMPTY, gri
 
 
 def _firls(order: Value, edges: Value, gains: Value, weights: Value = EMPTY) -> Matrix:
-    from scipy.signal import firls
+    """By the normal equations, whose integrals over a band with a straight gain are in closed form."""
+    import numpy as np
 
     ends, wanted, taps = _floats(edges), _floats(gains), filter_order(order, MAX_ORDER) + 1
-    taps |= ends[-1:] == [1] and any(wanted[-1:])
-    if not taps % 2:
-        raise ScriptError("an odd order is not supported")
-    return from_array(firls(taps, ends, wanted, weight=_floats(weights) or None, fs=2))
+    if (
+        not ends
+        or len(ends) % 2
+        or len(ends) != len(wanted)
+        or ends != sorted(ends)
+        or not 0 <= ends[0] <= ends[-1] <= 1
+    ):
+        raise ScriptError("each band must have two edges, rising from 0 to 1, and a gain at each")
+    taps |= ends[-1] == 1 and wanted[-1] != 0
+    times = np.arange(taps // 2, taps) - (taps - 1) / 2
+    gram, moments = np.zeros((len(times),) * 2), np.zeros(len(times))
+    for k, weight in zip(range(0, len(ends), 2), _floats(weights) or [1.0] * (len(ends) // 2), strict=True):
+        slope = (wanted[k + 1] - wanted[k]) / (ends[k + 1] - ends[k])
+        for factor, end, gain in ((-weight, ends[k], wanted[k]), (weight, ends[k + 1], wanted[k + 1])):
+            gram += factor * end / 2 * sum(np.sinc(end * (times[:, None] + x)) for x in (times, -times))
+            moments += (
+                factor * end * (gain * np.sinc(end * times) - slope * end / 2 * np.sinc(end * times / 2) ** 2)
+            )
+    half = np.linalg.solve(gram, moments) / 2
+    half[0] *= 1 + taps % 2
+    return from_array(np.concatenate([half[taps % 2 :][::-1], half]))
 
 
 def _from_scipy(name: str, default: float) -> Function:

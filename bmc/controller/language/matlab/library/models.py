@@ -326,6 +326,7 @@ FUNCTIONS: dict[str, Function] = {
     "tf2zp": lambda num, den: _zpkdata(_tf(num, den), "v")[:3],
     "tf2zpk": lambda num, den: _zpkdata(_filt(num, den), "v")[:3],
     "ss2zp": lambda a, b, c, d: _zpkdata(_ss(a, b, c, d), "v")[:3],
+    "zp2ss": lambda z, p, k: _ssdata(_zpk(z, p, k, EMPTY))[:4],
     "zp2tf": lambda z, p, k: _tfdata(_zpk(z, p, k, EMPTY), "v")[:2],
     "ss2ss": _ss2ss,
     "series": lambda first, second: systems.product(second, first),
