@@ -53,7 +53,7 @@ def plan(model: Controller, options: ControllerOptions) -> Plan:
 
 
 def properties(model: Controller, options: ControllerOptions) -> list[str]:
-    """Those asked for, or the defaults. Refuses the options that do not apply."""
+    """The properties asked for, or the defaults. Refuses options that do not apply to a controller."""
     if options.spec is not None:
         raise InputError("--spec does not apply to a controller; use --property", model.name)
     if options.engine not in ("auto", "smt"):
@@ -104,7 +104,7 @@ def decide(name: str, problem: Problem, budget: Budget) -> Result:
 
 
 def _canonical(text: str, model: Controller) -> str:
-    """DSVerifier writes QUANTIZATION_ERROR."""
+    """A property's own name. DSVerifier's spellings, such as QUANTIZATION_ERROR, are accepted."""
     name = text.strip().lower().replace("_", "-")
     name, known = (
         _DSVERIFIER_NAMES.get(name, name),

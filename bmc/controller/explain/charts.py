@@ -13,7 +13,7 @@ _MOST_POINTS, _MOST_LSB = 2000, 1000
 
 
 def error_charts(run: Run, limit: Fraction | None) -> list[Chart]:
-    """Of the output that is furthest off."""
+    """The signals and the error of the output that is furthest from the ideal one."""
     name, last = run.worst.output, len(run) - 1
     errors = run.errors(name).floats(run.datapath.types[name].step)
     marks = [] if limit is None else _limits("limit", 0, last, -limit, limit)
@@ -27,7 +27,7 @@ def error_charts(run: Run, limit: Fraction | None) -> list[Chart]:
 
 
 def overflow_chart(run: Run, name: str, wanted: Fraction) -> Chart:
-    """Of a run that ends with the overflow."""
+    """The signal that overflows at the run's last sample, between the ends of its format."""
     layout, last = run.datapath.types[name], len(run) - 1
     assert not isinstance(layout, Exact)
     series = [
@@ -42,7 +42,7 @@ def overflow_chart(run: Run, name: str, wanted: Fraction) -> Chart:
 def band_chart(
     title: str, run: Run, name: str, band: Sequence[Fraction | None], first: int, failure: int | None
 ) -> Chart:
-    """Of an output that must be inside a band from sample `first` on."""
+    """An output, with the band that it must stay in from sample `first` on."""
     last, heights = len(run) - 1, run.reals(name)
     integrals = [_signal(run, state) for state in run.datapath.state_names if state == "integral"]
     series = [*_drives(run), *integrals, _series(name, heights)]
@@ -84,7 +84,7 @@ def _signal(run: Run, name: str) -> Series:
 
 
 def _series(name: str, heights: Sequence[float]) -> Series:
-    """Of a long run, the lowest and the highest sample of each short stretch."""
+    """A line of steps. A long run is thinned to the lowest and highest sample of each short stretch."""
     stride, count = 2 * len(heights) // _MOST_POINTS + 1, len(heights)
     stretches = (range(start, min(start + stride, count)) for start in range(0, count, stride))
     kept = sorted(

@@ -191,7 +191,7 @@ def frac_bits_to_keep(constant: Constant) -> int:
 
 
 def _group(coefficient: Constant) -> str:
-    """The matrix or the section."""
+    """The name of the matrix or the section that a coefficient belongs to."""
     return (
         coefficient.name.partition("(")[0]
         if "(" in coefficient.name

@@ -16,7 +16,7 @@ def real(value: Value, layout: NumberType) -> Fraction:
 
 
 def exact(value: Value, is_rough: bool = False) -> str:
-    """In full, unless it is very long or `is_rough`, which says that its last digits are not certain."""
+    """A number in full; or to 20 digits if it is very long, or only enclosed (`is_rough`)."""
     reduced = value if is_rough else Fraction(value.numerator, value.denominator)
     numerator, denominator = reduced.numerator, reduced.denominator
     if is_rough or max(numerator.bit_length(), denominator.bit_length()) > _MOST_EXACT_BITS:
@@ -46,7 +46,7 @@ def shown_range(ends: tuple[Fraction | None, Fraction | None]) -> str:
 
 
 def digits_to_part(left: Fraction, right: Fraction) -> int:
-    """Enough to show that two numbers differ, if they do."""
+    """How many significant digits it takes to show that two numbers differ."""
     return next((n for n in range(4, 18) if left == right or brief(left, n - 1) != brief(right, n - 1)), 18)
 
 

@@ -55,7 +55,7 @@ def _poles(system: StateSpace) -> list[complex]:
 
 
 def _zeros(system: StateSpace) -> list[complex]:
-    """Of a square system: the finite eigenvalues of its system pencil, found about a shift."""
+    """A square system's zeros: the finite eigenvalues of its system pencil, by shift and invert."""
     import numpy as np
 
     if system.inputs != system.outputs or not 0 < system.states <= _MOST_STATES_FOR_ZEROS:

@@ -64,7 +64,7 @@ def trace(
 
 
 def _told(run: Run) -> str:
-    """The inputs of a run of which only the end is shown."""
+    """Describes in words the inputs of a run of which the table shows only the end."""
     datapath, stretches = run.datapath, coded_inputs(run)["inputs"]
     names = ", ".join(references(datapath).get(entry.name, entry.name) for entry in datapath.inputs)
     if len(stretches) > _MOST_STRETCHES_TOLD:
@@ -74,7 +74,7 @@ def _told(run: Run) -> str:
 
 
 def references(datapath: Datapath) -> dict[str, str]:
-    """What people call the inputs of a loop."""
+    """The headings of a loop's inputs: r for u1, or r1, r2 and so on."""
     names = [
         entry.name for entry in datapath.inputs if datapath.has_plant and re.fullmatch(r"u\d+", entry.name)
     ]
@@ -113,7 +113,7 @@ def cycle_length(cycle: Trace, evidence: Mapping[str, Any]) -> int:
 
 
 def coded_inputs(run: Run) -> dict[str, Any]:
-    """Each row is a number of samples, and the value that each input holds during them."""
+    """The inputs, run-length coded: each row is a number of samples and the values held during them."""
     types = [entry.type for entry in run.datapath.inputs]
     stretches = itertools.groupby(map(tuple, run.inputs))
     return {"inputs": [[sum(1 for _ in same), *map(_text, words, types)] for words, same in stretches]}

@@ -38,7 +38,7 @@ GROWING_ROUNDINGS = (
 
 
 def added(result: Result, notes: Iterable[str], budget: Budget) -> Result:
-    """Advice is not worth losing the verdict for, so `notes` is lazy and is read only while there is time."""
+    """Adds notes to a result. They are computed only while there is time, so the verdict is never lost."""
     budget.learnt(result)
     found = list(result.notes)
     with contextlib.suppress(OutOfTime):
@@ -60,7 +60,7 @@ def drifts(samples: int | None) -> list[str]:
 
 
 def later_overflow(problem: Problem) -> list[str]:
-    """Why the answer is only bounded."""
+    """A note on why overflow is ruled out only up to the bound."""
     analysis = problem.analysis
     if analysis.responses.sums.tail is None:
         return [f"{_BOUNDED} {_why_unsettled(problem)}, so values may grow until they overflow."]

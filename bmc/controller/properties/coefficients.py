@@ -88,7 +88,7 @@ def _deafness(datapath: Datapath) -> Iterator[_Fault]:
 
 
 def _hearing(datapath: Datapath, passes: Callable[[Constant], bool]) -> set[str]:
-    """The outputs to which some input has a path."""
+    """The outputs that depend on some input."""
     readers: dict[str, list[str]] = {}
     for delay in datapath.delays:
         readers.setdefault(delay.source, []).append(delay.name)

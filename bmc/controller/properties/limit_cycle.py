@@ -116,7 +116,7 @@ def _confirmed(problem: Problem, sightings: Iterable[Sighting], budget: Budget) 
 
 
 def _lead_in(problem: Problem, burst: Stimulus, cycle: Run) -> tuple[Run, State]:
-    """The burst and the silence after it, up to where it meets the cycle; and the state in which it does."""
+    """The run from rest, a burst and then zeros, until it joins the cycle; and the state where it does."""
     datapath, inputs = problem.datapath, list(burst)
     on_cycle = {sample.following for sample in run(datapath, cycle.inputs, cycle.start)}
     state = Run(datapath, burst).final

@@ -55,15 +55,15 @@ class Problem:
 
     @cached_property
     def linear(self) -> "Problem":
-        """Without the design's limits."""
+        """The same problem without the design's limits."""
         return self if self.datapath.is_linear else Problem(self.model.without_limits(), self.options)
 
     def varied(self, **changes: Any) -> "Problem":
-        """With some fields of the design changed."""
+        """The same problem with some fields of the design changed."""
         return Problem(replace(self.model, design=replace(self.model.design, **changes)), self.options)
 
     def within(self, samples: int) -> "Problem":
-        """With another bound."""
+        """The same problem with a bound of so many samples."""
         other = copy.copy(self)
         other.all_time, other.samples = False, samples
         vars(other).pop("linear", None)
@@ -72,7 +72,7 @@ class Problem:
         return other
 
     def horizons(self, settles: bool) -> Iterator["Problem"]:
-        """Whose responses are ever longer, unless this one's already lasts until it has died out."""
+        """This problem and then, unless its impulse responses die out (`settles`), ever longer bounds."""
         yield self
         if not settles:
             covered = len(self.analysis.responses.sums.values)
@@ -95,7 +95,7 @@ class Problem:
         return max(ages.values())
 
     def forgets_within(self, samples: int) -> bool:
-        """Whether whatever can happen at any time can happen within so many samples."""
+        """Whether there is no feedback and so few delays that a proof for these samples covers all time."""
         return self.memory is not None and self.memory <= samples
 
     def extent(self, run: Run) -> int:
@@ -176,13 +176,13 @@ class Portfolio:
 
 
 def deepening(first: int, last: int) -> list[int]:
-    """The shortest, whose formula is the easiest; the longest, which settles the matter; and some between."""
+    """The lengths to unroll: the shortest, which is easiest; the longest, which decides; and some between."""
     between = [first + 2**power for power in range(20) if first + 2**power < last]
     return list(dict.fromkeys([first, *between[:1], last, *between[1:]]))
 
 
 def deepened(problem: Problem, check: Callable[[Problem, Budget], Result], budget: Budget) -> Result:
-    """A question about all time for a solver alone: the bound doubles for as long as the property holds."""
+    """Asks about all time with a solver alone, doubling the bound for as long as the property holds."""
     samples = problem.samples
     result = check(problem.within(samples), budget)
     while (
@@ -203,5 +203,5 @@ def _unless_unknown(known: Result) -> Callable[[Result], Result]:
 
 
 def clear_for(samples: int) -> str:
-    """Ends the summary of a question about all time that stays open."""
+    """The end of an `unknown` summary, which says how many samples are known to be safe."""
     return f"; clear for the first {counted(samples, 'sample')}" if samples else ""

@@ -115,11 +115,11 @@ class _Extent(Best):
         return not self.limits.is_judged or self.first is not None or is_clear or self.is_met(self.bounds)
 
     def may_close(self) -> bool:
-        """A longer proof gains some tenths of the gap at best."""
+        """Whether more work on the invariant could prove the limit. It rarely halves the bracket."""
         return self.bounds is None or self.excess(self.bounds) < -self.size
 
     def narrow_by_responses(self, samples: int | None) -> bool:
-        """With each limited signal anywhere within its limits. Says whether that meets the limits."""
+        """Bounds the outputs with each limited signal anywhere in its range. Returns if that suffices."""
         linear = linearized(self.datapath, samples or 1, samples is None)
         ranges = {name: output_range(linear, name, samples is None) for name in self.limits.bands}
         bounds = {name: ends for name, ends in ranges.items() if ends is not None}
@@ -132,7 +132,7 @@ class _Extent(Best):
         return self.is_met(bounds)
 
     def narrow_by_types(self) -> None:
-        """An output's format or its limit holds whatever overflows. That is an invariant with no facets."""
+        """Bounds each output by its format or its clamp, which hold whatever overflows."""
         spans, types = over(self.datapath, Intervals()).values, self.datapath.types
         if all(is_bounded(spans[name]) for name in self.limits.bands) and not self.datapath.has_floats:
             bounds = {

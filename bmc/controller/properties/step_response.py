@@ -46,7 +46,7 @@ class _Finding:
 
     @property
     def overshoot(self) -> Fraction:
-        """The most seen, as a share of the final value."""
+        """The largest overshoot in the run, as a share of the final value."""
         if not (self.run and (final := self.test.final)):
             return Fraction(0)
         return max(Fraction(0), self.run.extreme(self.test.signal, 1 if final > 0 else -1)[1] / final - 1)
@@ -110,7 +110,7 @@ def _followed(test: StepTest, budget: Budget) -> _Finding:
 
 
 def _stays_in_band(test: StepTest, state: State) -> bool:
-    """From a later state, when the limits and overflows of the first samples are over.
+    """Whether the output is proved to stay in the band from this state, after the first transients.
 
     The plant's part of it is known to 2^-96 LSB. No response that can be followed makes 2^-10 of that.
     """
@@ -123,7 +123,7 @@ def _stays_in_band(test: StepTest, state: State) -> bool:
 
 
 def _samples_to_band(test: StepTest, margin: float = 0.0) -> int | None:
-    """After so many, the proof over the reals keeps the output in the band."""
+    """The sample from which the linear response and all roundings keep the output in the band, if any."""
     linear = linearized(test.datapath)
     if linear.possible_faults:
         return None
@@ -191,7 +191,7 @@ def _settling(problem: Problem, finding: _Finding, final: Fraction, run: Run) ->
 
 
 def _at_zero(finding: _Finding, run: Run) -> str:
-    """Any percentage of zero is zero."""
+    """The summary for a final value of zero, around which a band in percent has no width."""
     breach = finding.test.breach(run)
     how = "stays there" if breach is None else f"is off it at sample {breach}"
     return f"{finding.test} has a final value of 0, and {how}"

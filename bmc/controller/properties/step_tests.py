@@ -79,7 +79,7 @@ def step_tests(name: str, model: Controller, datapath: Datapath) -> Iterator[Ste
 
 
 def _step(entry: Input) -> int | Fraction:
-    """1 if the range has it, and otherwise the largest step in range."""
+    """The size of the step: 1 if the input's range has it, and otherwise the largest in range."""
     if entry.least <= (one := held(Fraction(1), entry.type)) <= entry.most and one:
         return one
     return (

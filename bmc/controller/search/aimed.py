@@ -45,7 +45,7 @@ class Reach:
         return _first(ceilings >= ceilings.max() - share * abs(ceilings.max())) or 0
 
     def stimuli(self, row: int, side: int, level: float, longest: int) -> Iterator[Stimulus]:
-        """Shortest first: long enough if all roundings help, if none do, or if all hinder."""
+        """Inputs that may reach a level, long enough if all roundings help, if none do, or if all hinder."""
         if self.first(row, side, level) is None:
             return
         plain = self._without_rounding[:, row, side]

@@ -95,13 +95,13 @@ class Lanes:
 
 
 def as_float(value: Any) -> float:
-    """Huge numbers are cut down, which is good enough for a guide."""
+    """A number as a float, with huge ones cut down, which is good enough to guide a search."""
     return float(max(-1e300, min(1e300, value)))
 
 
 def as_exact(value: Any) -> int | Fraction:
     """An element of an array, as the exact simulator takes it."""
-    return Fraction(value) if isinstance(value, float) else int(value)
+    return Fraction(value) if isinstance(value, float | Fraction) else int(value)
 
 
 def _integers(floats: Any, dtype: Any) -> Words:

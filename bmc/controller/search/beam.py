@@ -57,7 +57,7 @@ class _Runs:
         return _Runs(self.scores[indices], state, self.parents[indices], self.choices[indices])
 
     def best_of_each_state(self) -> "_Runs":
-        """In order of falling score."""
+        """Keeps the best run into each state, in order of falling score."""
         order = np.lexsort([-self.scores, *self.state])
         first = np.zeros(len(order), dtype=bool)
         first[:1] = True
@@ -68,7 +68,7 @@ class _Runs:
 
 
 class Search:
-    """Objectives are indexed by lag and column, so their length is the length of the run."""
+    """Finds runs that maximize an objective: weights by lag and column, one lag for each sample."""
 
     def __init__(self, analysis: Analysis) -> None:
         self._datapath, self._links = analysis.datapath, analysis.links
@@ -79,7 +79,7 @@ class Search:
             self._noise[box.column] += min(box.high - box.low, 1e150) ** 2 / 12
 
     def extremes(self, objective: Floats) -> Stimulus:
-        """The best run, were there no rounding."""
+        """The inputs that would maximize the objective if nothing were rounded."""
         return matched(self._datapath, objective)
 
     def margin(self, slack: float, floor: float) -> float:
@@ -87,7 +87,7 @@ class Search:
         return float(slack * (4 * len(self._datapath.columns) + 8) + abs(floor) * 1e-15)
 
     def beam(self, objective: Floats, work: float, budget: Budget, lags: int | None = None) -> Stimulus:
-        """`work` is in units of `Lanes.cost`. With `lags`, it all goes into so many samples at the end."""
+        """`work` is in units of `Lanes.cost`; with `lags`, only the last so many are steered."""
         lead_in = self.extremes(objective)[: -(lags or len(objective))]
         objective = objective[:lags]
         worth = self._worth(objective)
@@ -188,7 +188,7 @@ class Search:
         return {name: self._links.worth(name, objective) for name, uses in self._links.uses.items() if uses}
 
     def _promising(self, worth: Floats, steered: float, count: int) -> list[Words]:
-        """Inputs near their best ends: as far in as steering the roundings could pay for."""
+        """Inputs near the best end of their range: only as far in as steering the roundings repays."""
         inputs = []
         for entry, gain in zip(self._datapath.inputs, worth.tolist(), strict=False):
             best, other = (entry.most, entry.least) if gain >= 0 else (entry.least, entry.most)

@@ -17,7 +17,7 @@ _OVERHEAD = 2000
 
 
 def climb(lanes: Lanes, seeds: Sequence[Stimulus], ideal: Floats, work: float, budget: Budget) -> Stimulus:
-    """`ideal` is the ideal system's response. With no `work`, this picks the best of the seeds."""
+    """Hill climbing on the error from the seeds, for so much `work`. `ideal` is the ideal response."""
     random, entries = np.random.default_rng(0), lanes.datapath.inputs
     are_words = all(isinstance(entry.type, Format) for entry in entries)
     runs = lanes.words(seeds) if are_words else np.array(seeds, object)

@@ -118,7 +118,7 @@ class CycleSearch:
         return (sighting for _, sighting in found)
 
     def _scales(self, count: int) -> Any:
-        """A third at full size, and the rest of any size down to a step or two."""
+        """Random amplitudes: a third at full size, and the rest of any size down to an LSB or two."""
         bits = max(each.bits for each in self._datapath.types.values() if not isinstance(each, Exact))
         return np.minimum(1, 2.0 ** -self._random.uniform(-bits / 2, min(bits, 52) - 1, count))
 
@@ -151,7 +151,7 @@ class CycleSearch:
 
 
 def exact_state(datapath: Datapath, sighting: Sighting) -> State | None:
-    """A plant only approaches its cycle. With the controller's words fixed, that is a linear problem."""
+    """The exact state of a cycle that a simulated plant only approaches; None if there is none nearby."""
     rough, plant = tuple(map(as_exact, sighting.state)), datapath.plant
     if not datapath.has_plant:
         return rough
@@ -249,6 +249,6 @@ def _periods(loop: Datapath, states: Any, longest: int, budget: Budget) -> Any:
 
 
 def _same(datapath: Datapath, left: Sequence[Words], right: Sequence[Words]) -> Any:
-    """A plant only comes near."""
+    """Whether two states are the same, lane by lane. A plant's state only needs to come near."""
     triples = zip(datapath.delays, left, right, strict=True)
     return np.all([abs(a - b) <= 1e-7 if delay.exact else a == b for delay, a, b in triples], axis=0)

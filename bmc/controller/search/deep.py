@@ -51,7 +51,7 @@ class Best:
         return None if self.first is None else self.run.until(self.first)
 
     def offer(self, stimuli: Iterable[Stimulus], budget: Budget, every: bool = False) -> bool:
-        """Whether the goal is reached. Unless `every`, no more is then tried."""
+        """Tries stimuli until one reaches the goal, or with `every` all of them. Returns whether one has."""
         for stimulus in stimuli if every or self.first is None else ():
             budget.check()
             with contextlib.suppress(Imprecise):
@@ -75,7 +75,7 @@ class Best:
 
 
 def deep_search(best: Best, budget: Budget, work: float = WORK, longest: int = DEEPEST) -> bool:
-    """Whether it reached the goal."""
+    """Offers `best` the usual inputs, up to `longest` samples. Returns whether one reached the goal."""
     datapath = best.datapath
     cost = simulator_of(datapath).cost + 10
     if isinstance(best.goal, ErrorOver):
@@ -144,7 +144,7 @@ class _Patterns:
         self._responses: list[Any] | None = None
 
     def of(self, length: int) -> Iterator[Stimulus]:
-        """The likeliest first."""
+        """Stimuli of this length, the likeliest to fail first."""
         corners = self.corners()
         yield from ([self.at(corner)] * length for corner in corners[:4])
         families = [
@@ -160,7 +160,7 @@ class _Patterns:
         return tuple(level(e, share * size) for e, share in zip(self._datapath.inputs, shares, strict=True))
 
     def corners(self) -> list[tuple[int, ...]]:
-        """Opposed inputs come first: a reference and a reading are furthest apart there."""
+        """Of the inputs' box, opposed ones first: a reference and a reading are furthest apart there."""
         count = len(self._datapath.inputs)
         signs = [tuple((-1) ** i for i in range(count)), (1,) * count]
         signs += [tuple(self._random.choice((1, -1)) for _ in range(count)) for _ in range(14)]
@@ -214,7 +214,7 @@ class _Patterns:
                 yield matched(self._datapath, np.outer(wave, signs))
 
     def _measured(self) -> list[Any]:
-        """The ideal system's responses to a small impulse, of the signals that they fill most."""
+        """The ideal system's responses to a small impulse, for the signals nearest to overflowing."""
         datapath = self._datapath
         stores = [node.name for node in datapath.sums if not isinstance(node.type, Exact) and node.checked]
         others = [*datapath.state_names, *stores] if isinstance(self._goal, Faults) else []

@@ -23,7 +23,7 @@ _BISECTIONS, _MOST_CONDITIONS = 34, 8
 
 
 class Extremes:
-    """For an error, a point is the state and then how far the ideal system's is from it."""
+    """The beam. A point of its `cloud` is a state and, for an error, then the ideal state less that one."""
 
     def __init__(self, datapath: Datapath, goal: Goal, width: int = 160, seed: int = 0) -> None:
         self._datapath, self._goal, self._random = datapath, goal, np.random.default_rng(seed)

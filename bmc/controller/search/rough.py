@@ -29,7 +29,7 @@ class RoughIdeal:
 
     @staticmethod
     def suits(datapath: Datapath) -> bool:
-        """A linear system needs no guide, and arithmetic on words cannot be done in doubles."""
+        """Whether a guide is needed and possible: the graph is not linear, and does no arithmetic on bits."""
         return not datapath.is_linear and not any(
             node.structural or (isinstance(node, Operation) and node.type != TRUTH) for node in datapath.nodes
         )

@@ -52,7 +52,7 @@ def feedback_loops(datapath: Datapath) -> Iterator[Datapath]:
 
 
 def periodic_states(loop: Datapath, box: Sequence[Interval], most: int, tick: Callable[[], None]) -> Any:
-    """All that lie in `box`, a row each; or None if that takes a graph of more than `most` edges."""
+    """The periodic states in `box`, a row each; or None if that takes a graph of more than `most` edges."""
     lanes, count = Lanes(loop), len(box)
     level = max(max(-low, high + 1).bit_length() for low, high in box)
     if 2**count > most:

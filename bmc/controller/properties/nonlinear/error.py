@@ -90,7 +90,7 @@ def _may_drift(problem: Problem) -> bool:
 
 
 def _lower_by_responses(bracket: Bracket, samples: int | None) -> bool:
-    """Whether the linear design's bound applies. If not, the two systems' ranges give a plain one."""
+    """Lowers the proved error by impulse responses. Returns whether the linear design's bound applies."""
     datapath = bracket.datapath
     inner, shift = before_output_clamps(datapath)
     # The one selection, that of conditional integration, passes the error while no limit acts.
@@ -117,7 +117,7 @@ def _lower_by_responses(bracket: Bracket, samples: int | None) -> bool:
 
 
 def _lower_by_gaps(bracket: Bracket, budget: Budget) -> None:
-    """Within the bound; or for all time, to tell how many samples are clear."""
+    """Bounds the error sample by sample. With no `--bound`, that only tells how many samples are clear."""
     problem, datapath = bracket.problem, bracket.datapath
     samples = _CLEARED if problem.all_time else problem.samples
     enough = bracket.limit if problem.all_time else bracket.within_bound

@@ -33,7 +33,7 @@ class Inquiry:
         self._extremes = Extremes(problem.datapath, best.goal)
 
     def search(self, effort: int = 1) -> bool:
-        """Whether it reaches the goal. Plain inputs come first, as they are the easiest to understand."""
+        """Searches for a run that reaches the goal. Plain inputs come first, as they are easiest to read."""
         best, budget = self.best, self._budget
         if deep_search(best, budget, WORK * effort / 16, self._longest):
             return True
@@ -76,7 +76,7 @@ class Inquiry:
         return prove.prove(best.datapath, best.goal, cloud, self._budget, prove.WORK * effort)
 
     def later_failure(self) -> list[str]:
-        """A note for a verdict that is only bounded."""
+        """A note that gives the sample of a failure beyond the bound, if a short search finds one."""
         later, beam = Best(self.best.datapath, self.best.goal), self._extremes
         if self._problem.may_search and not deep_search(later, self._budget, WORK / 30, GLANCE):
             later.offer([beam.search(1 + int(_BEAM_WORK / 4 / beam.cost), self._budget)], self._budget)
@@ -112,7 +112,7 @@ class Inquiry:
 
 
 def output_range(linear: Linearized, name: str, for_all_time: bool) -> tuple[Fraction, Fraction] | None:
-    """Of its real value. None if there is no bound, or if a fault may spoil it."""
+    """The range of a signal's real value. None if it is unbounded, or if an overflow is not ruled out."""
     analysis = linear.analysis
     if linear.possible_faults:
         return None
@@ -124,7 +124,7 @@ def output_range(linear: Linearized, name: str, for_all_time: bool) -> tuple[Fra
 
 
 def clear_samples(datapath: Datapath) -> int:
-    """For so many, there is no fault even if each limited signal is anywhere within its limits."""
+    """A number of samples within which nothing overflows, wherever each limited signal is in its range."""
     clear = 0
     for samples in (4**power for power in range(1, 8)):
         if linearized(datapath, samples, for_all_time=False).possible_faults:
@@ -134,7 +134,7 @@ def clear_samples(datapath: Datapath) -> int:
 
 
 def _is_safe_over_the_reals(problem: Problem, graph: Datapath, seconds: float, budget: Budget) -> bool:
-    """With each rounding anywhere in its box, which is far easier for a solver than the exact formula."""
+    """Whether a solver rules out a fault within the bound, with each rounding a variable in a box."""
     from bmc.engines.solvers.smt import Outcome, solve
     from encoders.controller.domains.reals import Reals
     from encoders.controller.step import step
@@ -153,7 +153,7 @@ def _is_safe_over_the_reals(problem: Problem, graph: Datapath, seconds: float, b
 
 
 def _slow_states(datapath: Datapath, rough: RoughIdeal) -> Iterator[Floats]:
-    """Those of long steps up and down, which a beam would take too long to follow."""
+    """The states on long steps up and down, which a beam would take too long to follow."""
     for sign in (1, -1):
         up, down = ([level(entry, side) for entry in datapath.inputs] for side in (sign, -sign))
         states = rough.signals([up] * _SLOW_SAMPLES + [down] * _SLOW_SAMPLES, datapath.state_names)

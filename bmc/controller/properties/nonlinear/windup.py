@@ -18,7 +18,7 @@ _INTEGRAL = "integral"
 def cures(
     problem: Problem, result: Result, decide: Callable[[Problem, Budget, bool], Result], budget: Budget
 ) -> Iterator[str]:
-    """`decide` gives the same property's verdict on another design, and takes whether to be quick."""
+    """Notes on a violation. `decide(problem, budget, quickly)` checks the same property of another design."""
     design, datapath = problem.model.design, problem.datapath
     run = Run(datapath, stimulus(datapath, result.traces[0], result.evidence))
     if result.property != "overflow" and run.first_fault:
