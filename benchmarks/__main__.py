@@ -8,6 +8,7 @@ NAMES = (
     "controller_files",
     "controller_code",
     "tuning",
+    "firmware",
     "smv",
     "hyper",
     "des",

@@ -26,7 +26,7 @@ class Responses:
         self.sums: dict[str, Interval] = {}
         """Before they are rounded."""
         datapath, count = spans.datapath, len(spans.datapath.delays)
-        self._linear = {node.name: spans.linear(node) for node in datapath.nodes}
+        self._linear = spans.linear
         names = [name for name in spans.exact if wanted is None or name in wanted]
         used = self._used(
             [*datapath.sources, *(o for name in names for o in datapath.by_name[name].operands)]

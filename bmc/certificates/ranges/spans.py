@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
+from typing import TypeAlias
 
 from encoders.controller.datapath import Clamp, Datapath, Node, Select, Sum
 from encoders.controller.difference import rounding_of
@@ -20,6 +22,9 @@ from encoders.controller.formats import Exact, Float, Format, Overflow
 from encoders.controller.step import Weights
 
 NOTHING: Interval = (0, 0)
+_MOST_SUBSTITUTIONS = 24
+
+Affine: TypeAlias = tuple[Sequence[tuple[int | Fraction, str]], Interval]
 
 
 class Spans(Intervals):
@@ -117,8 +122,18 @@ class Spans(Intervals):
             hull(spans) if spans and not isinstance(self.node.type, Float) else super().quotient(left, right)
         )
 
-    def linear(self, node: Node) -> tuple[Sequence[tuple[int | Fraction, str]], Interval]:
-        """The gains on a node's operands, and a range for the rest of its value."""
+    @cached_property
+    def linear(self) -> dict[str, Affine]:
+        """For each node, gains on earlier signals, and a range for the rest of its value."""
+        forms: dict[str, Affine] = {}
+        order = {name: place for place, name in enumerate(self.values)}
+        for node in self.datapath.nodes:
+            forms[node.name] = self._linear(node)
+            if isinstance(node, Select) and not forms[node.name][0]:
+                forms[node.name] = either_arm(node, forms, order) or forms[node.name]
+        return forms
+
+    def _linear(self, node: Node) -> Affine:
         values = self.values
         if node.name in self.added:
             gains = self.datapath.accumulations[node.name].gains
@@ -137,3 +152,27 @@ class Spans(Intervals):
                 if passes:
                     return [(1, kept)], NOTHING
         return (), values[node.name]
+
+
+def either_arm(node: Select, forms: Mapping[str, Affine], order: Mapping[str, int]) -> Affine | None:
+    """A form that holds whichever arm is chosen, if they differ only by roundings and constants.
+
+    That is how code rounds by sign, as in `x < 0 ? -(-x >> 4) : x >> 4`. The latest signal on which the arms
+    differ is replaced by its own form, until they agree.
+    """
+    arms: list[dict[str, int | Fraction]] = [{node.yes: 1}, {node.no: 1}]
+    rests = [NOTHING, NOTHING]
+    for _ in range(_MOST_SUBSTITUTIONS):
+        differing = [name for name in arms[0] | arms[1] if arms[0].get(name, 0) != arms[1].get(name, 0)]
+        if not differing:
+            gains = [(gain, name) for name, gain in arms[0].items() if gain]
+            return (gains, hull(rests)) if gains else None
+        latest = max(differing, key=order.__getitem__)
+        if latest not in forms or not (forms[latest][0] or forms[latest][1][0] == forms[latest][1][1]):
+            return None
+        for side, arm in enumerate(arms):
+            if weight := arm.pop(latest, 0):
+                rests[side] = Intervals().sum([1, weight], [rests[side], forms[latest][1]])
+                for gain, name in forms[latest][0]:
+                    arm[name] = arm.get(name, 0) + weight * gain
+    return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from bmc.controller.firmware.ir.module import Module
-from bmc.controller.firmware.ir.places import Line
+from bmc.controller.firmware.ir.places import Line, Warned
 from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.options import FirmwareOptions
 from bmc.controller.firmware.program.graph import Graph
@@ -18,8 +18,10 @@ def read(inputs: Inputs, options: FirmwareOptions) -> Firmware:
     if "ir" not in inputs.attached or "lines" not in inputs.attached:
         raise InputError("has not been compiled", inputs.name)
     lines = {
-        int(number): Line(*fields[:5], fields[5] and tuple(fields[5]))  # type: ignore[call-arg]
-        for number, fields in json.loads(inputs.attached["lines"].text).items()
+        int(number): Line(file, at, written, expanded, library, tuple(Warned(*each) for each in warnings))
+        for number, (file, at, written, expanded, library, warnings) in json.loads(
+            inputs.attached["lines"].text
+        ).items()
     }
     graph = Graph(Setup(Module(inputs.attached["ir"].text, lines), options, inputs.models[0].name))
     settings = graph.setup.settings

@@ -14,7 +14,8 @@ CHECKS = """
 #include <stdlib.h>
 #include <string.h>
 #define FAULT (fflush(stdout), _Exit(1))
-#define SIGNED(x) _Generic((x) + 0, uint32_t: (int32_t)(x), uint64_t: (int64_t)(x), default: (x))
+#define SIGNED(x) _Generic((x), uint16_t: (int16_t)(x), uint32_t: (int32_t)(x), uint64_t: (int64_t)(x), \\
+    default: (x))
 #define NARROW(T, e) ({ __auto_type v_ = (e); __auto_type w_ = SIGNED(v_); \\
     if ((T)-1 < 0 && sizeof(T) < sizeof w_ && (T)w_ != w_) FAULT; (T)v_; })
 #define SHL(e, n) ({ __auto_type v_ = (e) + 0; int n_ = (n); if (n_ < 0 || n_ >= 8 * (int)sizeof v_) FAULT; \\

@@ -4,6 +4,7 @@ import pytest
 
 from bmc.controller.firmware import check, gather, read
 from bmc.controller.firmware.compiler import clang
+from bmc.controller.firmware.machine.signals import Hazard
 from bmc.controller.firmware.options import FirmwareOptions
 from bmc.controller.semantics.run import Run
 from bmc.errors import InputError
@@ -105,3 +106,39 @@ def test_the_report_names_what_a_setter_could_change_and_the_transfer_function()
     assert "though set_gain could write there (see --input): gain = 3" in facts
     assert "return / x = 3 / (1 + 1.5 z^-1)" in facts
     assert [task.property for task in plan.tasks] == ["overflow", "stability"]
+
+
+def test_a_constant_that_overflows_is_a_fault_only_where_it_is_reached():
+    text = """int16_t arm(uint8_t x) { return x < 256 ? 1 : 40000; }
+        int16_t bits(uint8_t x) { uint8_t u = 300; int16_t least = 0x8000; return (int16_t)(0.5 * 65535); }
+        int16_t branch(uint8_t x) { int16_t y = 0; if (x > 9) y = 40000; return y; }
+        int32_t cast(uint8_t x) { return x * (int16_t)(2.1 * 16384); }"""
+    inputs, _ = compiled(text)
+    for name, x, is_faulty in (
+        ("arm", 9, 0),
+        ("bits", 9, 0),
+        ("branch", 9, 0),
+        ("branch", 10, 1),
+        ("cast", 1, 1),
+    ):
+        model = read.read(inputs, FirmwareOptions(function=name))
+        fault = Run(model.datapath, [[x]]).first_fault
+        assert (fault and model.hazards[fault[1]].hazard) == (Hazard.CONSTANT if is_faulty else None), name
+
+
+@pytest.mark.parametrize("entry", ["(int16_t)(2.1 * 16384)", "1.0 * 32768", "1 << 16"])
+def test_a_coefficient_that_does_not_fit_its_table_is_a_fault(entry):
+    result = result_of(
+        f"const int16_t k[] = {{1,\n {entry}}};\nint32_t step(int16_t x) {{ return k[1] * x; }}"
+    )
+    assert result.summary.startswith("program.c:7: in the initialization, a constant overflows")
+
+
+def test_buffers_of_samples_are_inputs_and_outputs():
+    text = (
+        "void step(int8_t *in, int *out) { static int s; for (int i = 0; i < 2; i++) out[i] = s += in[i]; }"
+    )
+    model, _ = model_of(text, settings={"in": "zeros(1,2)", "out": "zeros(1,2)"})
+    assert outputs(model, [[1, 2], [3, 4]]) == [[1, 6], [3, 10]]
+    with pytest.raises(InputError, match="give --input both"):
+        model_of("void step(int *both) { both[1] += both[0]++; }", settings={"both": "[0 0]"})

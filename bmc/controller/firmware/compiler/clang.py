@@ -13,6 +13,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from bmc.controller.firmware.compiler import constants
 from bmc.controller.firmware.ir.places import Line, Place
 from bmc.controller.firmware.options import C_ENDINGS, FirmwareOptions
 from bmc.errors import InputError
@@ -36,13 +37,11 @@ _CPP = ("-std=gnu++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics
 _HINTS = "shift-base,implicit-integer-truncation"
 _CODE = (
     *("-O0", "-g", "-fstandalone-debug", "-fdebug-compilation-dir=.", "-fno-discard-value-names"),
-    *("-Wno-everything", "-Winteger-overflow", "-Wconstant-conversion", "-Wshift-overflow"),
     *("-ffp-contract=on", "-fno-math-errno", "-fno-stack-protector", "-fno-pic"),
     *(f"-fsanitize={_HINTS}", f"-fsanitize-trap={_HINTS}", "-S", "-emit-llvm"),
 )
 _STAND_INS = Path(__file__).with_name("include")
 _MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)$')
-_WARNING = re.compile(r"^program:(\d+):(\d+): warning: (.*) \[-W", re.MULTILINE)
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?error: (.*)$", re.MULTILINE)
 
 
@@ -52,11 +51,12 @@ def compile_program(sources: Sequence[Source], options: FirmwareOptions) -> tupl
     with tempfile.TemporaryDirectory(prefix="bmc-") as folder:
         units = [_Unit(source, options, Path(folder)).compile(lines) for source in sources]
     text = _linked(units, sources)
+    constants.mark_initializers(lines, text)
     originals = {source.name: _lines_of(source) for source in sources}
     table = {}
     located = r"(?:DILocation\(|distinct !DI(?:Subprogram|GlobalVariable)\(.*?)line: (\d+)"
     wanted = {int(found) for found in re.findall(located, text)} - {0}
-    for number in sorted(wanted | {number for number, line in enumerate(lines, 1) if line.warning}):
+    for number in sorted(wanted | {number for number, line in enumerate(lines, 1) if line.warnings}):
         line = lines[number - 1]
         if line.library:
             table[number] = replace(line, file=os.path.basename(line.file))
@@ -88,7 +88,7 @@ class _Unit:
 
     def compile(self, lines: list[Line]) -> str:
         """Adds each line of the preprocessed text to `lines`, with where it came from."""
-        renumbered = [f'# {len(lines) + 1} "program"']
+        first, renumbered = len(lines), [f'# {len(lines) + 1} "program"']
         file, line, library = self._source.name, 1, False
         for text in self._preprocess().split("\n"):
             lines.append(Line(file, line, "", text, library))
@@ -101,11 +101,17 @@ class _Unit:
             renumbered.append(text)
         language = "cpp-output" if self._is_c else "c++-cpp-output"
         program = "\n".join(renumbered)
-        flags = [*self._dialect, *_CODE, *["-femit-all-decls"] * self._may_drop_entry(program)]
-        done = self._run(["clang", "-target", self._triple, *flags, "-x", language, "-", "-o-"], program)
+        clang = ["clang", "-target", self._triple, *self._dialect, *constants.FLAGS, "-x", language, "-"]
+        done = self._run(
+            [*clang, *_CODE, *["-femit-all-decls"] * self._may_drop_entry(program), "-o-"], program
+        )
         if done.returncode == 0:
-            for number, column, words in _WARNING.findall(done.stderr):
-                lines[int(number) - 1] = replace(lines[int(number) - 1], warning=(int(column), words))
+            constants.note_warnings(lines, done.stderr)
+            if probes := constants.probes(lines, first):
+                messages = self._run(
+                    [*clang, "-fsyntax-only", "-ferror-limit=0"], f"{program}\n{probes}"
+                ).stderr
+                constants.note_warnings(lines, messages, are_probes=True)
             return done.stdout
         if not (found := _DIAGNOSTIC.search(done.stderr)) or found[1] != "program":
             raise self._failure(done.stderr)

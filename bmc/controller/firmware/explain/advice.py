@@ -28,7 +28,7 @@ _REMEDIES = {
     Hazard.DIVISION: "Test the divisor first.",
     Hazard.SHIFT: "Keep the count below the width of the value that is shifted.",
     Hazard.INDEX: "Clamp the index, or make the array longer.",
-    Hazard.CONSTANT: "Give the constant a wider type, as with the suffix L.",
+    Hazard.CONSTANT: "Give the constant a wider type, as with the suffix L, or fewer fractional bits.",
 }
 
 

@@ -30,9 +30,10 @@ def facts(model: Firmware, options: FirmwareOptions) -> list[str]:
             f"on {counted(len(places), 'line')} a product and a sum could round once, and here they {how}"
         )
     reached = {site.place.line for site in graph.sites.values()}
-    lines += [
-        f"{place}: {words}" for line, (place, words) in setup.module.warnings.items() if line not in reached
-    ][:5]
+    unreached = (
+        pair for line, pairs in setup.module.warnings.items() if line not in reached for pair in pairs
+    )
+    lines += [f"{place}: {warned.words}" for place, warned in unreached][:5]
     return [*lines, *model.facts]
 
 

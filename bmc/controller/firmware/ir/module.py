@@ -48,9 +48,11 @@ class Module:
         self.layout = Layout("".join(re.findall(r'^target datalayout = "(.*)"', text, re.MULTILINE)))
         self.debug = Debug(table(r"^!(\d+) = (.*)"), lines, self.layout.pointer.size)
         self.warnings = {
-            line: (Place(line, line.warning[0]), line.warning[1]) for line in lines.values() if line.warning
+            line: [(Place(line, each.column), each) for each in line.warnings]
+            for line in lines.values()
+            if line.warnings and not Place(line).is_marked
         }
-        """Where the compiler saw a constant overflow, and what it said."""
+        """Where the compiler saw a constant overflow."""
         self._types = table(rf"^(%{_NAME}) = type (.*)")
         symbols = table(rf"^(@{_NAME}) = (.*)")
         self.aliases = {

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from bmc.errors import InputError
 
@@ -18,6 +19,15 @@ _PRECEDENCE = {
 _CAST = r"\(([\w\s:]+)\)|static_cast\s*<([\w\s:]+)>\s*\(|([\w:]+)\s*[({]"
 
 
+class Warned(NamedTuple):
+    """The compiler's warning that a constant overflows."""
+
+    column: int
+    words: str
+    is_static: bool = False
+    """In the initializer of a static variable, and so before anything runs."""
+
+
 @dataclass(frozen=True)
 class Line:
     file: str
@@ -27,8 +37,7 @@ class Line:
     """After preprocessing."""
     library: bool = False
     """In a system header."""
-    warning: tuple[int, str] | None = None
-    """The column and the words of the compiler's warning that a constant overflows."""
+    warnings: tuple[Warned, ...] = ()
 
     def column(self, expanded_column: int) -> int:
         """The column as written of one after preprocessing. Inside a macro, it is the macro's."""
@@ -70,6 +79,14 @@ class Place:
             else re.match(_CAST, text[at:])
         )
         return (found[1] or found[2] or found[3]).strip() if found else None
+
+    def statement(self) -> range:
+        """The columns of the statement that is here, as far as the line has it."""
+        tokens = list(_TOKEN.finditer(self.line.expanded))
+        words, at = [token[0] for token in tokens], sum(token.end() < self.column for token in tokens)
+        ends = [i for i, word in enumerate(words) if word in (";", "else") or _ends_header(words, i)]
+        first = max((tokens[i].end() + 1 for i in ends if i < at), default=1)
+        return range(first, min((tokens[i].start() + 1 for i in ends if i >= at), default=2**31))
 
     def expression(self, whole: bool = False) -> str:
         """The operation whose operator is here, or the operand that starts here, as far as the line has it.

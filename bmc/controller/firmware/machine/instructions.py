@@ -111,7 +111,9 @@ class Instructions(ABC):
         kind, operand = instruction.operands[index]
         if not kind.bits:
             raise Unsupported("arithmetic on vectors is not supported")
-        value = self.memory.integer(self.value(kind, operand), kind.size)
+        if type(held := self.value(kind, operand)) is int and not held >> kind.bits - 1:
+            return held  # Most are small constants, such as a loop's counter.
+        value = self.memory.integer(held, kind.size)
         if signed is not None:
             return self.builder.view(value, kind.bits, signed)
         if isinstance(value, int):
@@ -181,15 +183,14 @@ class Instructions(ABC):
 
     def _arithmetic(self, instruction: Instruction) -> Integer:
         builder, opcode, bits = self.builder, instruction.opcode, instruction.type.bits
-        ends = [self.value(*operand) for operand in instruction.operands]
-        offsets = [end.offset for end in ends if isinstance(end, Pointer)]
-        if opcode == "sub" and len(offsets) == 2 and len({getattr(end, "block", None) for end in ends}) == 1:
-            return builder.linear((1, offsets[0]), (-1, offsets[1]))
+        if opcode == "sub":
+            end, start = (self.value(*operand) for operand in instruction.operands)
+            if isinstance(end, Pointer) and isinstance(start, Pointer) and end.block is start.block:
+                return builder.linear((1, end.offset), (-1, start.offset))
         is_signed = "nsw" in instruction.flags or opcode in ("sdiv", "srem")
         divides = opcode[1:] in ("div", "rem")
-        left, right = (
-            self.integer(instruction, i, is_signed if is_signed or divides else None) for i in (0, 1)
-        )
+        view = is_signed if is_signed or divides else None
+        left, right = self.integer(instruction, 0, view), self.integer(instruction, 1, view)
         if divides:
             low, high = builder.span(right)
             if low <= 0 <= high:

@@ -22,6 +22,7 @@ from encoders.controller.datapath import Constant, Operation, Operator, Relation
 from encoders.controller.difference import rewired
 from encoders.controller.formats import Format, Overflow, Rounding, signed_bits
 
+_MOST_TERMS = 64
 _FOLD = {Operator.AND: int.__and__, Operator.OR: int.__or__, Operator.XOR: int.__xor__}
 
 
@@ -41,6 +42,9 @@ class Integers(Signals):
         for weight, value in pairs:
             parts: dict[Signal | None, int]
             parts = {None: value} if isinstance(value, int) else value.terms or {value: 1}
+            if len(parts) > _MOST_TERMS:  # Copying them into each partial sum would take quadratic time.
+                assert isinstance(value, Signal)
+                parts = {value: 1}
             if weight == 1 and not terms and not isinstance(value, int):
                 terms = dict(parts)
                 continue

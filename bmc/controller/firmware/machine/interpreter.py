@@ -177,8 +177,11 @@ class Machine(Instructions):
         warnings = self.module.warnings
         for instruction in block:
             frame.instruction = instruction
-            if warnings and (warning := warnings.get(self.place.line)) and not self.place.is_marked:
-                self.builder.fault(1, Site(Hazard.CONSTANT, *warning))
+            for place, warned in (
+                warnings.get(self.place.line, ()) if warnings and instruction.location else ()
+            ):
+                if not warned.is_static and self.place.column in place.statement():
+                    self.builder.fault(1, Site(Hazard.CONSTANT, place, warned.words))
             if not instruction.is_hint and instruction is not block[-1] and instruction.opcode != "phi":
                 frame.registers[instruction.result] = self.execute(instruction)
         return block[-1]

@@ -25,7 +25,7 @@ from encoders.controller.datapath import (
 )
 from encoders.controller.formats import FLOAT64, TRUTH, Float, Format, signed_bits
 
-MAX_BUILT = 200_000
+MAX_BUILT = 100_000
 """Nodes, counting those that nothing uses in the end."""
 ONE = "%0"
 """The literal 1, which is built first."""

@@ -122,10 +122,12 @@ class Graph:
         return dict(zip(names, rows, strict=False))
 
     def _name_pointers(self) -> None:
-        """A pointer to a number that the step only reads is an input."""
-        while self._bare(sample := self._start()):
-            sample.run({})
-            bare = [slot for slot in self._bare(sample) if slot not in self.interface.inputs]
+        """What a pointer to a number or to a buffer points to, and the step only reads, is an input."""
+        while pointed := [*self._bare(sample := self._start()), *self._buffers()]:
+            sample.run(
+                {slot: sample.signal(slot) for slot in self._buffers() if slot not in self.interface.inputs}
+            )
+            bare = [slot for slot in pointed if slot not in self.interface.inputs]
             if not (sources := [slot for slot in bare if slot in sample.reads and slot not in sample.writes]):
                 break
             self.interface.inputs += sources
@@ -133,7 +135,8 @@ class Graph:
 
     def _take_results(self, sample: Sample) -> None:
         """And one that it writes is an output, unless `--output` names others."""
-        for slot in self._bare(sample) if not self.setup.options.outputs else ():
+        results = [*self._bare(sample), *(slot for slot in self._buffers() if slot not in sample.reads)]
+        for slot in results if not self.setup.options.outputs else ():
             if slot in sample.writes and slot not in self.interface.outputs:
                 self.interface.outputs.append(slot)
                 sample.outputs.append((slot[1], sample.number(slot)))
@@ -145,6 +148,20 @@ class Graph:
         ]
         slots = [(block, sample.machine.memory.leaves(block)[0]) for block in blocks if block.is_guess]
         return [slot for slot in slots if slot not in self.setup.written]
+
+    def _buffers(self) -> list[Slot]:
+        """The elements of the arrays of zeros that `--set` gives to the step's parameters."""
+        setup, slots = self.setup, list[Slot]()
+        for value in setup.arguments[-1]:
+            if (
+                isinstance(value, Pointer)
+                and value.block in setup.arrays
+                and setup.arrays[value.block].is_number
+            ):
+                own = [slot for slot in setup.given if slot[0] is value.block]
+                if len(own) > 1 and all(setup.given[slot] == 0 and slot not in setup.written for slot in own):
+                    slots += own
+        return slots
 
     def _datapath(self, reading: Reading) -> Datapath:
         sample, builder, names = reading.sample, reading.sample.machine.builder, self._input_names()
@@ -230,6 +247,10 @@ class Graph:
                     raise sample.reads[slot].error(
                         f"{leaf.name} is 0 unless {name} runs first: give --init {name}, or --init none"
                     )
+        for block, _ in (slot for slot in self._buffers() if slot in sample.reads and not self.inputs):
+            raise setup.step.place.error(
+                f"there is no input: give --input {block.name} if it holds the samples"
+            )
         for slot in self._bare(sample):
             if slot in self.slots.values() or (slot in self._guessed and slot in sample.writes):
                 name = slot[1].name
@@ -239,7 +260,8 @@ class Graph:
                 )
         for name in self.datapath.by_name.keys() & self.sites.keys():
             node, site = self.datapath.by_name[name], self.sites[name]
-            if site.hazard is Hazard.UNSET and self.datapath.by_name[node.operands[0]].operands == ():
+            is_certain = site.hazard is Hazard.UNSET and not self.datapath.by_name[node.operands[0]].operands
+            if is_certain and not site.place.line.warnings:  # A constant that overflows has no value either.
                 raise site.place.error(f"{site.detail or site.place.expression()} is used before it is set")
 
 

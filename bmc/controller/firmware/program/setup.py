@@ -11,7 +11,7 @@ from bmc.controller.firmware.ir.syntax import Instruction
 from bmc.controller.firmware.ir.types import Unsupported
 from bmc.controller.firmware.machine.interpreter import Machine
 from bmc.controller.firmware.machine.memory import Stopped
-from bmc.controller.firmware.machine.signals import Number, Site
+from bmc.controller.firmware.machine.signals import Hazard, Number, Site
 from bmc.controller.firmware.machine.values import Block, Packed, Pointer, Value
 from bmc.controller.firmware.options import FirmwareOptions
 from bmc.controller.firmware.program.entries import Entries, Entry, Parameter
@@ -44,7 +44,12 @@ class Setup:
         """Those of them that the initialization overwrites unread, and that are set again after it."""
         self.written: set[Slot] = set()
         """By the initialization."""
-        self.faults: list[tuple[Site, Number]] = []
+        self.faults: list[tuple[Site, Number]] = [
+            (Site(Hazard.CONSTANT, place, warned.words), 0)
+            for pairs in module.warnings.values()
+            for place, warned in pairs
+            if warned.is_static
+        ]
         """Of the initialization."""
         self._machine = self.machine()
         self.called = self._machine.called

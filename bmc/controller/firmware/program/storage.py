@@ -150,7 +150,7 @@ def _rings(sample: Sample, data: tuple[Slot, ...] = ()) -> Storage | None:
             sample.has_stopped
             or is_stuck
             or max(len(signals), len(written)) > MAX_STATE
-            or work > MAX_INSTRUCTIONS
+            or work > 2 * MAX_INSTRUCTIONS
         ):
             return None
         clock.append(dict(clock[-1]))

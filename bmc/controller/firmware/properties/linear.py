@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from bmc.certificates.ranges.spans import NOTHING, Affine, either_arm
 from bmc.controller.explain.numbers import brief, down, up
 from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.question import STABILITY
 from bmc.errors import InputError
 from bmc.result import Result, Scope, Verdict
 from encoders.algebra.schur import is_inside, radius_bounds
-from encoders.controller.datapath import Clamp, Datapath, Literal, Node, Sum
+from encoders.controller.datapath import Clamp, Datapath, Literal, Select, Sum
 from encoders.controller.difference import EXACT, needed_by, terms, with_roundings_apart
 from encoders.controller.transfer import Transfer
 
@@ -87,17 +88,22 @@ def _linear(datapath: Datapath) -> Datapath | None:
     bare = needed_by(
         replace(apart, nodes=tuple(replace(n, when=None) for n in apart.nodes)), [*datapath.outputs]
     )
-    nodes: list[Node] = []
+    forms: dict[str, Affine] = {}
+    order = {name: place for place, name in enumerate(bare.types)}
     for node in bare.nodes:
         varying = [name for name in node.operands if not isinstance(bare.by_name.get(name), Literal)]
         if isinstance(node, Sum):
-            nodes.append(Sum(node.name, EXACT, node.terms))
+            forms[node.name] = [(term.coefficient.value, term.operand) for term in node.terms], NOTHING
         elif isinstance(node, Literal) or (isinstance(node, Clamp) and len(varying) == 1):
-            nodes.append(Sum(node.name, EXACT, terms(*((1, name) for name in varying))))
-        else:
-            return None
+            forms[node.name] = [(1, name) for name in varying], NOTHING
+        elif isinstance(node, Select) and (form := either_arm(node, forms, order)):
+            forms[node.name] = form
+    nodes = (Sum(n.name, EXACT, terms(*forms[n.name][0])) if n.name in forms else n for n in bare.nodes)
+    bare = needed_by(replace(bare, nodes=tuple(nodes)), [*datapath.outputs])
+    if not forms.keys() >= bare.by_name.keys():
+        return None
     delays = tuple(replace(delay, type=EXACT) for delay in bare.delays)
-    return replace(bare, delays=delays, nodes=tuple(nodes)) if len(delays) <= MOST_STATES else None
+    return replace(bare, delays=delays) if len(delays) <= MOST_STATES else None
 
 
 def _written(coefficients: tuple[Fraction, ...]) -> str:
