@@ -227,8 +227,9 @@ def test_a_setting_that_cannot_be_honoured_is_refused_at_its_line(text, message)
 
 
 def test_a_variable_that_the_script_computes_with_is_no_setting():
-    model = load(
-        "adc_bits = 12; num = 100 / 2^adc_bits; den = 1; int_bits = 2; frac_bits = 14; dac_bits = 8;"
-    )
+    text = "adc_bits = 12; num = 100 / 2^adc_bits; den = 1; dac_bits = 8;"
+    with pytest.raises(InputError, match="not clear whether adc_bits is a setting"):
+        load(text + "int_bits = 2; frac_bits = 14;")
+    model = load(text, settings={"int_bits": "2", "frac_bits": "14"})
     assert model.design.adc is None
     assert any("adc_bits is the script's own" in fact for fact in model.facts)
