@@ -59,6 +59,7 @@ C_FLAGS = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O2", "-ffp-
 _ROOM = 1e-6
 _SCALES = (Fraction(1, 32), 1, 1, 1, 16)
 _EPISODE = 100
+_MOST_STEPS = 28
 _STARTS = 8
 
 
@@ -173,7 +174,9 @@ class _World:
         moved = False
         if odes := [ode for ode in self._odes if _holds(ode.domain, state, 0)]:
             ode, left, size = self.chance.choice(odes), self.chance.choice((self.chance.random(), 1)), 0.125
-            while left > 0 and size > 1e-4:
+            for _ in range(_MOST_STEPS):
+                if left <= 0 or size <= 1e-4:
+                    break
                 if (ahead := _advanced(ode, state, min(size, left))) is None:
                     size /= 4
                 else:

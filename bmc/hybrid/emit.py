@@ -11,7 +11,7 @@ from bmc.hybrid.model import Archive, Model
 from bmc.hybrid.modelplex.derive import Derived, NotDerived, derive, promises
 from bmc.hybrid.modelplex.emit_c import c_files
 from bmc.hybrid.modelplex.emit_python import python_file
-from bmc.hybrid.modelplex.readings import acceptance
+from bmc.hybrid.modelplex.readings import acceptance, tracking
 from bmc.hybrid.options import HybridOptions, refuse_unused
 from bmc.hybrid.proof.prover import Prover
 from bmc.hybrid.sandbox import emit_c as sandbox_c
@@ -47,9 +47,10 @@ def _monitor(model: Model, options: HybridOptions, prefix: str) -> dict[str, str
     notes.append(f"Each reading may be off by: {tolerance}" if errors else "Readings are taken to be exact.")
     remarks = _remarks(model, f"{options.kind} monitor", notes, derived)
     monitor = acceptance(model, derived.formula, errors)
+    history = tracking(model, derived.with_unmeasured or derived.formula, errors)
     if options.language == "python":
-        return {"_monitor.py": python_file(model, monitor, remarks)}
-    header, code = c_files(model, monitor, remarks, prefix)
+        return {"_monitor.py": python_file(model, monitor, history, remarks)}
+    header, code = c_files(model, monitor, history, remarks, prefix)
     return {"_monitor.h": header, "_monitor.c": f"{header}\n{code}"}
 
 

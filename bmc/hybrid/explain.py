@@ -1,5 +1,6 @@
 """Runs and conditions in the user's terms."""
 
+import itertools
 from decimal import Context, Decimal
 from fractions import Fraction
 
@@ -18,6 +19,7 @@ from encoders.hybrid.modelplex.tolerance import Acceptance
 ELAPSED = "(time)"
 _SAMPLES, _MOST_SAMPLES = 24, 200
 _MOST_CHARTS = 6
+_MOST_BRANCHES = 3
 _DIGITS = 9
 
 
@@ -94,7 +96,12 @@ def broken_conditions(monitor: Acceptance, values: Values) -> list[str]:
 
 
 def broken_notes(monitor: Acceptance, values: Values) -> list[str]:
-    return [f"It breaks {condition}." for condition in broken_conditions(monitor, values)]
+    """Only the controller knows which branch it meant, so a few of the others are named too."""
+    others = itertools.islice(filter(None, monitor.conditions.other_branches(values)), _MOST_BRANCHES)
+    return [
+        *(f"It breaks {condition}." for condition in broken_conditions(monitor, values)),
+        *(f"Another branch needs {explained(sources[0], values)}." for sources in others),
+    ]
 
 
 def margin_text(margin: Margin) -> str:

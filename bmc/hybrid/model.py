@@ -65,6 +65,13 @@ class Model:
         """What a monitor is proved under, and checks."""
         return self.measurable(self.constraints)
 
+    @property
+    def unchecked(self) -> Formula:
+        """The constraints on unmeasured parameters."""
+        return both(
+            *(part for part in conjuncts(self.constraints) if part not in conjuncts(self.assumptions))
+        )
+
     def measurable(self, formula: Formula) -> Formula:
         """Its conjuncts that mention nothing unmeasured."""
         hidden = {*self.unmeasured, *map(post, self.unmeasured)}

@@ -14,7 +14,6 @@ import numpy as np
 from bmc.hybrid.language.numbers import to_float
 from bmc.hybrid.logs.arrays import Array, Estimate, estimate
 from encoders.hybrid.logic.syntax import post
-from encoders.hybrid.logic.terms import names_in
 from encoders.hybrid.logic.text import number_text
 from encoders.hybrid.modelplex.conditions import Group
 from encoders.hybrid.modelplex.history import Rule, Tracking
@@ -33,20 +32,7 @@ class Estimator:
         self._last = {name: np.full(2, self._radii[name]) for name in tracking.variables}
         self.ranges = dict.fromkeys(tracking.variables, (-math.inf, math.inf))
         """Of the true values, at the last row that was accepted."""
-        terms = [
-            t
-            for c in tracking.cases
-            for rules in c.rules.values()
-            for r in rules
-            for t in (r.limit, r.slope)
-            if t
-        ]
-        terms += (leaf.gap for case in tracking.cases for leaf in case.near.leaves())
-        self._hidden = {*tracking.unmeasured, *map(post, tracking.unmeasured)}
-        self.symbols = (
-            set(tracking.variables).union(map(post, tracking.variables), *map(names_in, terms)) - self._hidden
-        )
-        """Those whose readings it needs."""
+        self.symbols = tracking.readings
         self.reason = ""
         """Why the first rejected step was."""
 
@@ -57,7 +43,7 @@ class Estimator:
         tracking = self._tracking
 
         def read(symbol: str) -> Estimate:
-            return _NOTHING if symbol in self._hidden else reading(symbol)
+            return _NOTHING if symbol in tracking.hidden else reading(symbol)
 
         with np.errstate(all="ignore"):
             open_ = [np.array(np.broadcast_to(possible(case.near), count)) for case in tracking.cases]

@@ -102,9 +102,7 @@ def derive(model: Model, options: HybridOptions, prover: Prover) -> Derived:
 
 def _measured(model: Model, derived: Derived, prover: Prover) -> Derived:
     """That some values of the unmeasured variables make the step."""
-    whole = both(
-        *(p for p in conjuncts(model.constraints) if p not in conjuncts(model.assumptions)), derived.formula
-    )
+    whole = both(model.unchecked, derived.formula)
     hidden = {*model.unmeasured, *map(post, model.unmeasured)}
     # A variable that no step reads, such as an actuator's setting, needs no range.
     passing = {post(name) for name in model.unmeasured if name not in names(whole)}

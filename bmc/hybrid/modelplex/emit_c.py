@@ -18,6 +18,7 @@ from encoders.hybrid.logic.syntax import Apply, Name, Number, Term, post
 from encoders.hybrid.logic.terms import exponent_of
 from encoders.hybrid.logic.text import formula_text
 from encoders.hybrid.modelplex.conditions import Condition, Group
+from encoders.hybrid.modelplex.history import Tracking
 from encoders.hybrid.modelplex.tolerance import Acceptance, Branch
 
 _FUNCTIONS = {
@@ -60,23 +61,34 @@ typedef struct { int accepted; double margin; } ${prefix}_verdict;
 
 /* Never accepts a step that exact arithmetic on the same doubles rejects. Link with -lm. */
 $signature;""")
+_HISTORY = Template("""
+
+/* The least and the greatest true value of each uncertain variable, by the steps so far. */
+typedef struct { double low, high; } ${prefix}_range;
+typedef struct { ${prefix}_range $ranges; } ${prefix}_history;
+
+/* As the monitor, but it also rejects a step that cannot follow those since the start, such as one more of a
+   slow drift. `before` is the last call's `after`. After a rejected step the history starts afresh. */
+void ${prefix}_history_start(${prefix}_history *history);
+${prefix}_verdict ${prefix}_history_step(
+    ${prefix}_history *history, const ${prefix}_parameters *parameters,
+    const ${prefix}_state *before, const ${prefix}_state *after);""")
 
 
 class Lines:
     """Statements that compute terms, each only once."""
 
-    def __init__(self, places: Mapping[str, str]) -> None:
+    def __init__(self, places: Mapping[str, str], balls: Mapping[str, str] | None = None) -> None:
+        """Each symbol is a double at one of the `places`, unless it is one of the `balls`."""
         self.lines: list[str] = []
-        self._places = places
+        self._places = {**{name: f"point({place})" for name, place in places.items()}, **(balls or {})}
         self._labels: dict[Term, str] = {}
 
     def term(self, term: Term) -> str:
         if isinstance(term, Number):
             return _enclosure(term.value)
         if term not in self._labels:
-            expression = (
-                f"point({self._places[term.name]})" if isinstance(term, Name) else self._applied(term)
-            )
+            expression = self._places[term.name] if isinstance(term, Name) else self._applied(term)
             self._labels[term] = f"t{len(self._labels)}"
             self.lines.append(f"const ball {self._labels[term]} = {expression};")
         return self._labels[term]
@@ -106,7 +118,9 @@ def c_header(model: Model, remarks: Sequence[str], prefix: str, kind: str, decla
     )
 
 
-def c_files(model: Model, monitor: Acceptance, remarks: Sequence[str], prefix: str) -> tuple[str, str]:
+def c_files(
+    model: Model, monitor: Acceptance, history: Tracking | None, remarks: Sequence[str], prefix: str
+) -> tuple[str, str]:
     """A header, and code that must follow it."""
     fields = fields_of(model.variables)
     places = {name: f"parameters->{fields[name]}" for name in model.parameters}
@@ -136,6 +150,10 @@ def c_files(model: Model, monitor: Acceptance, remarks: Sequence[str], prefix: s
     code = template("monitor.c.txt").substitute(
         prefix=prefix, signature=signature, functions="\n\n".join(functions), body=indented(body)
     )
+    if history:
+        ranges = ", ".join(fields[name] for name in history.variables)
+        declarations += _HISTORY.substitute(prefix=prefix, ranges=ranges)
+        code += f"\n{_history(history, fields, places, prefix)}"
     return c_header(
         model, remarks, prefix, "MONITOR", declarations
     ), f"{template('balls.c.txt').template}\n{code}"
@@ -192,6 +210,52 @@ def _search(branches: Sequence[Branch], places: Mapping[str, str]) -> list[str]:
         functions += [_function(f"near{k}", branch.near, places), _function(f"check{k}", branch.check, inner)]
         functions.append(f"{head}\n{{\n{indented(body)}\n}}")
     return functions
+
+
+def _history(history: Tracking, fields: Mapping[str, str], places: Mapping[str, str], prefix: str) -> str:
+    slots = {name: f"before[{k}]" for k, name in enumerate(history.variables)}
+    slots |= {post(name): f"after[{k}]" for k, name in enumerate(history.variables)}
+    noisy = {
+        symbol: f"around({places[symbol]}, {math.nextafter(to_float(error), math.inf).hex()})"
+        for name, error in history.errors.items()
+        for symbol in (name, post(name))
+    }
+    balls = noisy | {symbol: f"enclosing(r.{slot})" for symbol, slot in slots.items()}
+    functions, body = [], []
+    for k, name in enumerate(history.variables):
+        body.append(f"r.before[{k}] = history->{fields[name]}, r.after[{k}] = ANY, hull[{k}] = NONE;")
+        body += (f"pin(&r.{slots[s]}, {noisy[s]});" for s in (name, post(name)) if s in noisy)
+    for k, case in enumerate(history.cases, 1):
+        steps = ["(void)s;"]
+        for name, rule in case.in_order(history.variables):
+            lines, end = Lines(places, balls), f"&r.{slots[name if rule.about == 'before' else post(name)]}"
+            target, limit = "&change" if rule.about == "change" else end, lines.term(rule.limit)
+            slope = rule.slope and lines.term(rule.slope)
+            block = [
+                *lines.lines,
+                f"narrow({target}, {limit}, {slope});" if slope else f"pin({target}, {limit});",
+            ]
+            if rule.about == "change":
+                block = [
+                    "range change = {-INFINITY, INFINITY};",
+                    *block,
+                    f"shift({end}, r.{slots[name]}, change);",
+                ]
+            steps += ["{", *(f"    {line}" for line in block), "}"]
+        steps.append(f"return case{k}(s, 0).accepted && join(hull, &r);")
+        functions.append(_function(f"case{k}", case.near, places))
+        functions.append(
+            f"static int follow{k}(const step *s, ranges r, range *hull)\n{{\n{indented(steps)}\n}}"
+        )
+        body.append(f"possible |= follow{k}(s, r, hull);")
+    body += (f"history->{fields[name]} = hull[{k}];" for k, name in enumerate(history.variables))
+    return template("history.c.txt").substitute(
+        prefix=prefix,
+        count=len(history.variables),
+        functions="\n\n".join(functions),
+        start=indented([f"history->{fields[name]} = ANY;" for name in history.variables]),
+        body=indented(body),
+    )
 
 
 def fields_of(variables: Sequence[str]) -> dict[str, str]:

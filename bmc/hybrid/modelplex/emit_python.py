@@ -9,7 +9,8 @@ from encoders.hybrid.logic.formulas import names
 from encoders.hybrid.logic.syntax import Apply, Name, Number, Term, post
 from encoders.hybrid.logic.terms import exponent_of
 from encoders.hybrid.logic.text import formula_text
-from encoders.hybrid.modelplex.conditions import Condition, Group
+from encoders.hybrid.modelplex.conditions import Condition, Group, radius
+from encoders.hybrid.modelplex.history import Tracking
 from encoders.hybrid.modelplex.tolerance import Acceptance
 
 _MODULE = Template('''$remarks
@@ -86,7 +87,7 @@ def _any(*parts):
 ''')
 
 
-def python_file(model: Model, monitor: Acceptance, remarks: Sequence[str]) -> str:
+def python_file(model: Model, monitor: Acceptance, history: Tracking | None, remarks: Sequence[str]) -> str:
     used = names(monitor.assumptions, monitor.monitor)
     functions, branches = [_function("_conditions", monitor.conditions)], []
     for k, branch in enumerate(monitor.branches or (), 1):
@@ -98,6 +99,10 @@ def python_file(model: Model, monitor: Acceptance, remarks: Sequence[str]) -> st
     if monitor.branches is not None:
         source = files("bmc.hybrid.modelplex").joinpath("error_search.py").read_text("utf-8")
         imports = source[source.index("from collections") :].rstrip() + "\n"
+    if history:
+        imports += "\nfrom math import nextafter"
+        functions += [_function(f"_case{k}", case.near) for k, case in enumerate(history.cases, 1)]
+        functions.append(_history(history))
     return _MODULE.substitute(
         remarks=comments(remarks),
         parameters=model.parameters,
@@ -107,6 +112,32 @@ def python_file(model: Model, monitor: Acceptance, remarks: Sequence[str]) -> st
         imports=imports,
         functions="\n\n\n".join(functions),
         branches=None if monitor.branches is None else f"(\n{''.join(branches)})",
+    )
+
+
+def _history(history: Tracking) -> str:
+    uncertain = (*history.errors, *history.unmeasured)
+    radii = {symbol: Name(f"radius({symbol})") for name in uncertain for symbol in (name, post(name))}
+
+    def ball(term: Term | None) -> str:
+        return f"{_term(term)}, {_term(radius(term, radii))}" if term else "None, None"
+
+    cases = []
+    for k, case in enumerate(history.cases, 1):
+        rules = (
+            f"        ({name!r}, {rule.about!r}, lambda s: ({ball(rule.limit)}, {ball(rule.slope)})),\n"
+            for name, rule in case.in_order(history.variables)
+        )
+        cases.append(f"    (_case{k}, [\n{''.join(rules)}    ]),\n")
+    return (
+        Template(files("bmc.hybrid.modelplex").joinpath("history.py.txt").read_text("utf-8"))
+        .substitute(
+            carried=history.variables,
+            errors=dict(history.errors),
+            read=sorted(history.readings),
+            cases="".join(cases),
+        )
+        .rstrip()
     )
 
 

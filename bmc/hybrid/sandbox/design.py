@@ -39,6 +39,8 @@ class Decision:
     matches: Mapping[str, Formula]
     guard: Formula
     values: Mapping[str, Term]
+    unclipped: Mapping[str, Term]
+    """The values before any is held within its limits, by which a rejection is explained."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,10 @@ class Design:
             given(name): Fraction(name in asked) for name in self.outputs
         }
         for decision in self.decisions:
-            with contextlib.suppress(ZeroDivisionError):
-                matched = (name for name in self.outputs if holds(decision.matches[name], known))
-                yield after | {name: value_of(decision.values[name], known) for name in matched}
+            matched = [name for name in self.outputs if holds(decision.matches[name], known)]
+            for values in (decision.values, decision.unclipped):
+                with contextlib.suppress(ZeroDivisionError):
+                    yield after | {name: value_of(values[name], known) for name in matched}
 
 
 def design(model: Model, options: HybridOptions, prover: Prover) -> Design:
@@ -94,7 +97,7 @@ def design(model: Model, options: HybridOptions, prover: Prover) -> Design:
         sensors.refuse_uncertain(held.values)
         fits = {name: matches(held, name, name in computed, tolerance) for name in outputs}
         if (guard := sensors.guard(held.guard)) != FALSE:
-            decisions.append(Decision(fits, guard, {name: held.values[name] for name in outputs}))
+            decisions.append(Decision(fits, guard, {name: held.values[name] for name in outputs}, way.values))
     search = Search(model, derived.formula, ways, sensors.readings(), sensors.guard, prover)
     fallback = search.fallback(options.fallback)
     for case in fallback:
@@ -157,7 +160,7 @@ class _Sensors:
         self._uncertain = {*self._errors, *self._unmeasured}
         self._prover = prover
         self._reached: Formula = TRUE
-        for name in names(model.constraints).intersection(self._unmeasured):
+        for name in sorted(names(model.unchecked).intersection(self._unmeasured)):
             raise model.error(f"a sandbox checks the assumptions on {name}, so it needs a value for it")
 
     def know(self, reached: Formula) -> None:

@@ -5,6 +5,7 @@ candidates failed rule out most of them, and z3 proves the next or gives one mor
 candidate serves, several share the states between them.
 """
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from bmc.engines.solvers.smt import Outcome
 from bmc.errors import InputError
 from bmc.hybrid.explain import rounded
 from bmc.hybrid.model import Model, Values
+from bmc.hybrid.modelplex.derive import NotDerived, projected
 from bmc.hybrid.proof.prover import Answer, Prover
 from bmc.hybrid.read import discrete_program
 from bmc.source import Source
@@ -189,6 +191,12 @@ class Search:
     def _refusal(self, paths: Sequence[Path], text: str | None) -> InputError:
         """Names what the candidate that comes nearest breaks, at the last state that none could serve."""
         model, point = self._model, self._points[-1]
+        if (needed := self._for_any_decision(point)) is not None:
+            advice = self._advice(needed, "give the controller a branch for such states")
+            return model.error(
+                "no fallback can serve, since the model's controller has a decision only if "
+                f"{formula_text(needed)}, which is false where {_state(point, names(needed))}. {advice}"
+            )
         near = [c for c in self._candidates(paths, text is not None, []) if holds(c.asked, point)]
         if not near:
             where = _state(point, names(*(fact for path in paths for fact in path.facts)) or set(point))
@@ -207,20 +215,26 @@ class Search:
             return model.error(f"no fallback of up to {_MOST_ROUNDS} cases was found; give one")
         nearest = both(*conditions_of(TRUE, broken, {}).broken(point))
         action = Case(TRUE, dict(best.values), TRUE).text()
+        advice = self._advice(nearest, "give a fallback that serves there")
         subject = "the fallback" if text else "no fallback was given, and the nearest of the model's own,"
         return model.error(
             f"{subject} `{action}` can fail the monitor: it needs {formula_text(nearest)}, which is false "
-            f"where {_state(point, names(nearest))}. {self._advice(nearest, point)}"
+            f"where {_state(point, names(nearest))}. {advice}"
         )
 
-    def _advice(self, needed: Formula, point: Values) -> str:
+    def _for_any_decision(self, point: Values) -> Formula | None:
+        """What every decision needs and the state lacks, if there is such a thing."""
+        numbers = {name: Number(value) for name, value in point.items()}
+        if self._prover.solve([substitute(guarded(self._monitor), numbers)]).outcome is Outcome.UNSAT:
+            with contextlib.suppress(NotDerived):
+                some = projected(self._model, self._prover, self._monitor, set(map(post, self._model.state)))
+                return next((part for part in conjuncts(some.formula) if not holds(part, point)), None)
+        return None
+
+    def _advice(self, needed: Formula, other: str) -> str:
         model, prover = self._model, self._prover
         if names(needed) <= set(model.constants):
-            return "Add that to the initial condition"
-        numbers = {name: Number(value) for name, value in point.items()}
-        other = "give a fallback that serves there"
-        if prover.solve([substitute(guarded(self._monitor), numbers)]).outcome is Outcome.UNSAT:
-            other = "give the model's controller a branch for it, since it has no decision at all there"
+            return f"Add that to the initial condition, or {other}"
         if prover.solve([model.init, self._reached, negation(needed)]).outcome is Outcome.SAT:
             return f"A run can start so. Add that to the initial condition and the @invariant, or {other}"
         return f"If no run gets there, add that to the loop's @invariant; if one does, {other}"

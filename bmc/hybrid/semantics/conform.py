@@ -83,7 +83,7 @@ def makes_step(model: Model, before: Values, after: Values, *, errors: Values, m
         *(compare(Name(name), "=", known.get(post(name), Name(post(name)))) for name in model.state)
     )
     answer: bool | None = False
-    for way in _ways(model.cycle, _Way(first), moves):
+    for way in _ways(model.cycle, _Way(first).given(model.unchecked), moves):
         if way is None:
             return None
         way = way.given(arrival)

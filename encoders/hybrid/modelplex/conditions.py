@@ -75,21 +75,36 @@ class Group:
 
     def broken(self, values: Mapping[str, Fraction]) -> list[Compare]:
         """What a rejected step breaks, in the branch that it comes nearest to taking."""
+        failed = self._failures(values)
+        return [source for sources in failed for source in sources] if self.every else next(iter(failed), [])
+
+    def other_branches(self, values: Mapping[str, Fraction]) -> Iterator[list[Compare]]:
+        """What keeps a rejected step from each of the branches that `broken` passes over."""
+        if not self.every:
+            yield from self._failures(values)[1:]
+        failed = [part for part in self.parts if isinstance(part, Group) and not part.accepts(values)]
+        for part in failed:
+            if self.every or part.broken(values) == self.broken(values):
+                yield from part.other_branches(values)
+
+    def _failures(self, values: Mapping[str, Fraction]) -> list[list[Compare]]:
+        """What each failing part breaks. Of alternatives, the nearest comes first."""
+
+        def distance(failure: tuple["Group | Condition", list[Compare]]) -> tuple[bool, int, Fraction]:
+            """Equations that hold say that this branch was meant, and one missed by far that it was not."""
+            part, sources = failure
+            misses = [(source.relation == "=", _miss(source, values)) for source in sources]
+            selects = any(leaf.source.relation == "=" and leaf.judged(values)[0] for leaf in part.leaves())
+            far = sum(equation and miss > _NEAR_MISS for equation, miss in misses)
+            unselected = not selects or any(equation for equation, _ in misses)
+            return unselected, far, sum((miss for _, miss in misses), Fraction(0))
+
         failed = [
-            [part.source] if isinstance(part, Condition) else part.broken(values)
+            (part, [part.source] if isinstance(part, Condition) else part.broken(values))
             for part in self.parts
             if not part.judged(values)[0]
         ]
-        if self.every:
-            return [source for sources in failed for source in sources]
-
-        def distance(sources: list[Compare]) -> tuple[int, Fraction]:
-            """An equation that is missed by far says that another branch was meant."""
-            misses = [(source.relation == "=", _miss(source, values)) for source in sources]
-            far = sum(equation and miss > _NEAR_MISS for equation, miss in misses)
-            return far, sum((miss for _, miss in misses), Fraction(0))
-
-        return min(failed, key=distance, default=[])
+        return [sources for _, sources in (failed if self.every else sorted(failed, key=distance))]
 
     def formula(self) -> Formula:
         return (both if self.every else either)(*(part.formula() for part in self.parts))
@@ -128,10 +143,11 @@ def _miss(atom: Compare, values: Mapping[str, Fraction]) -> Fraction:
     return abs(left - right) / max(abs(left) + abs(right), Fraction(1))
 
 
-def radius(term: Term, radii: Mapping[str, Fraction]) -> Term:
+def radius(term: Term, radii: Mapping[str, Fraction | Term]) -> Term:
     """A bound on how far the term moves when each name moves by at most its radius."""
     if isinstance(term, Name):
-        return Number(radii.get(term.name, Fraction(0)))
+        found = radii.get(term.name, ZERO)
+        return Number(found) if isinstance(found, Fraction) else found
     if isinstance(term, Number):
         return ZERO
     spreads = [radius(argument, radii) for argument in term.arguments]

@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Literal
 
 from encoders.hybrid.logic.cases import solved_for
@@ -39,6 +40,12 @@ class Case:
     """What the readings must satisfy for this disjunct of the monitor to be the true one."""
     rules: Mapping[str, Sequence[Rule]]
 
+    def in_order(self, variables: Sequence[str]) -> Iterator[tuple[str, Rule]]:
+        """For one step at a time: what narrows the state before it comes first."""
+        for first in (True, False):
+            for name in variables:
+                yield from ((name, rule) for rule in self.rules[name] if (rule.about == "before") == first)
+
 
 @dataclass(frozen=True)
 class Tracking:
@@ -49,6 +56,18 @@ class Tracking:
     cases: tuple[Case, ...]
     settled: bool
     """Whether one pass over the variables learns nearly all that more would."""
+
+    @cached_property
+    def hidden(self) -> frozenset[str]:
+        return frozenset((*self.unmeasured, *map(post, self.unmeasured)))
+
+    @cached_property
+    def readings(self) -> frozenset[str]:
+        """The symbols whose values it needs."""
+        rules = (rule for case in self.cases for _, rule in case.in_order(self.variables))
+        terms = [term for rule in rules for term in (rule.limit, rule.slope) if term]
+        terms += (leaf.gap for case in self.cases for leaf in case.near.leaves())
+        return frozenset(self.variables).union(map(post, self.variables), *map(names_in, terms)) - self.hidden
 
 
 def tracking_of(

@@ -168,3 +168,52 @@ def test_cases_replace_only_what_bmc_wrote(tmp_path):
     with pytest.raises(InputError, match="not written by bmc"):
         monitored(TANK, tests=1, cases=other)
     assert other.read_text() == ROBOT
+
+
+def test_an_inner_loop_that_one_iteration_exhausts():
+    text = problem("[{t := 0; {u := *; ?0 <= u & u <= 1; {x' = u, t' = 1 & t <= 1} u := 0;}*}*] true")
+    derived = derived_of(text)[1]
+    assert derived.faithful
+    steps = (exactly(x=0, u=0, xpost=x, upost=0, tpost=0.5) for x in (-0.1, 0, 0.5, 0.6))
+    assert [holds(derived.formula, step) for step in steps] == [False, True, True, False]
+
+
+def test_an_inner_loop_that_never_settles(tmp_path):
+    text = problem("[{{n := n + 1;}*}*] true")
+    for rows, verdict in (("0\n2\n2", "holds"), ("0\n7", "unknown")):
+        (log := tmp_path / "run.csv").write_text(f"n\n{rows}\n")
+        assert monitored(text, log=log)[0].verdict == verdict
+    annotated = problem("[{{n := n + 1;}* @invariant(n >= old(n), n <= 3)}*] true")
+    assert "approximation" in monitored(annotated)[0].summary
+    assert formula_text(derived_of(annotated)[1].formula) == "npost >= n"
+
+
+def test_a_prediction_covers_what_follows_the_ode():
+    text = problem(
+        "[{u := *; t := 0; {x' = u, t' = 1 & t <= 1} d := *; ?0 <= d & d <= 1; x := x + d;}*] x <= 5"
+    )
+    formula = derived_of(text, kind="prediction")[1].formula
+    steps = (exactly(x=0, xpost=0, upost=u, tpost=0, dpost=0) for u in (4, 4.1))
+    assert [holds(formula, step) for step in steps] == [True, False]
+
+
+def test_a_prediction_for_a_plant_that_comes_first():
+    text = problem("[{t := 0; {x' = u, t' = 1 & t <= 1} u := *;}*] x <= 5")
+    formula = derived_of(text, kind="prediction")[1].formula
+    steps = (exactly(x=1, xpost=1, u=0, upost=u, tpost=0) for u in (4, 4.1))
+    assert [holds(formula, step) for step in steps] == [True, False]
+
+
+def test_a_quantified_test():
+    formula = derived_of(problem("[{u := *; ?\\forall d (0 <= d & d <= 1 -> u + d <= x);}*] true"))[1].formula
+    assert [holds(formula, exactly(x=3, upost=u)) for u in (2, 2.1)] == [True, False]
+
+
+def test_a_rejection_names_the_branch_that_was_taken(tmp_path):
+    """Its equation holds, however near another branch's is to holding."""
+    text = problem("[{?x <= 1; u := 1; ++ u := 1.001;}*] true")
+    (log := tmp_path / "run.csv").write_text("x,u\n9,0\n9,1\n")
+    assert monitored(text, log=log)[0].notes[:2] == [
+        "It breaks x <= 1, where x is 9.",
+        "Another branch needs upost = 1.001, where upost is 1.",
+    ]

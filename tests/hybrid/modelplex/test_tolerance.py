@@ -15,7 +15,7 @@ from bmc.hybrid.logs.margins import Steps
 from bmc.hybrid.modelplex.readings import acceptance, judged
 from bmc.hybrid.proof.prover import Prover
 from tests.hybrid.helpers import ROBOT, derived_of, monitored, problem
-from tests.hybrid.test_emit import Verdict, compiled, written
+from tests.hybrid.modelplex.test_emit import Verdict, compiled, written
 
 ROVER = problem(
     "d^2 + e^2 = 1 -> [{{go := 1; ++ go := 0;} c := 0; {p' = go*d, d' = -e, e' = d, c' = 1 & c <= 1}"
