@@ -15,7 +15,7 @@ from encoders.controller.formats import Float
 from encoders.controller.rewrite import clamps_as_wires, cut
 from encoders.controller.step import Step
 
-_ROUNDS = 6
+_ROUNDS, _MOST_UNROLLED = 6, 1024
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,27 @@ class Linearized:
 
 
 def linearized(datapath: Datapath, samples: int = 1, for_all_time: bool = True) -> Linearized:
-    result = _narrowed(datapath, {})
+    found = _refined(datapath, samples, for_all_time, _narrowed(datapath, {}))
+    has_selection = any(isinstance(datapath.by_name[name], Select) for name in found.boxes)
+    if for_all_time or not (has_selection and found.possible_faults) or samples > _MOST_UNROLLED:
+        return found
+    # A state that passes a selection, as in conditional integration, has no range until it is followed.
+    delays = _unrolled(datapath, found.spans, samples)
+    return _refined(datapath, samples, False, _narrowed(datapath, {}, delays=delays))
+
+
+def _unrolled(datapath: Datapath, known: Mapping[str, Interval], samples: int) -> dict[str, Interval]:
+    """The ranges of the controller's delays over so many samples, by interval arithmetic from the start."""
+    starts = zip(datapath.delays, datapath.initial_state, strict=True)
+    spans = {delay.name: (start, start) for delay, start in starts if not delay.exact}
+    for _ in range(samples - 1):
+        values = over(datapath, Intervals(known, until_fault=True), spans).values
+        spans = {d.name: hull([spans[d.name], values[d.source]]) for d in datapath.delays if not d.exact}
+    return spans
+
+
+def _refined(datapath: Datapath, samples: int, for_all_time: bool, result: Step[Interval]) -> Linearized:
+    """`result` has ranges that are already known."""
     wires, wraps = clamps_as_wires(datapath), set[str]()
     found = None
     for _ in range(_ROUNDS + len(wires) + len(datapath.sums)):

@@ -7,6 +7,7 @@ from fractions import Fraction
 import pytest
 
 from bmc.controller import check
+from bmc.controller.analysis.cuts import linearized
 from bmc.controller.certify import certify
 from bmc.controller.replay import replay
 from bmc.engines.budget import Budget
@@ -240,3 +241,17 @@ def test_roundings_that_add_up_behind_a_limit_are_followed_until_they_show():
     int_bits = 1; frac_bits = 15;"""
     assert one(text, "quantization-error", limit=0.02).verdict == "violated"
     assert "keeps growing" in words(one(text, "quantization-error", limit=1.5))
+
+
+def test_conditional_integration_around_an_integrator_is_bounded_within_the_bound():
+    text = """plant = c2d(tf(20, [1 4 0]), 0.01); controller = pid(4, 2, 0.4, 0.02, 0.01);
+    output_limit = [-5 5]; anti_windup = 'conditional'; int_bits = 10; frac_bits = 22;"""
+    datapath = loaded(text)[0].datapath()
+    linear = linearized(datapath, 20, for_all_time=False)
+    assert not linear.possible_faults
+    for sample in run(datapath, [[1 << 22]] * 9 + [[-1 << 22]] * 11):
+        assert all(low <= rational(sample.values[name]) <= high for name, (low, high) in linear.spans.items())
+
+
+def test_a_float_that_sticks_among_the_subnormals_is_a_limit_cycle():
+    assert one("num = 1; den = [1 -0.9]; number_type = 'float32';", "limit-cycle").verdict == "violated"
