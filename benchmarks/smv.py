@@ -48,6 +48,10 @@ HALVES: dict[str, list[Model]] = {
         (models.philosophers, 20),
         (models.lift, 16),
         (models.timer, 20_000),
+        (models.token_ring, 50),
+        (models.repeated_addition, 8),
+        (models.collatz, 11),
+        (models.bridge, 6),
     ],
     "aside": [
         (families.leader_election, 12),

@@ -132,3 +132,80 @@ SPEC AG EF barked
 LTLSPEC G (barked -> X !barked)
 INVARSPEC barked -> age = 0
 """
+
+
+def token_ring(count: int) -> str:
+    """Many small cells in lockstep, with a pairwise property and one that takes a lap of the ring."""
+    cells = "\n".join(
+        f"  c{k} : cell(c{(k - 1) % count}.pass, {'FALSE' if k else 'TRUE'});" for k in range(count)
+    )
+    pairs = " & ".join(f"!(c{i}.busy & c{j}.busy)" for i in range(count) for j in range(i))
+    return f"""MODULE cell(given, first)
+VAR wish : boolean; token : boolean; waiting : boolean; busy : boolean;
+DEFINE pass := token & (busy | !waiting);
+ASSIGN
+  init(token) := first; next(token) := given | token & !pass;
+  init(waiting) := FALSE; next(waiting) := !busy & (waiting | wish);
+  init(busy) := FALSE; next(busy) := token & waiting & !busy;
+SPEC AG (waiting -> AF busy)
+MODULE main
+VAR
+{cells}
+SPEC AG ({pairs})
+"""
+
+
+def repeated_addition(width: int) -> str:
+    """A product of integers, made by adding one factor at each step."""
+    top = 2**width - 1
+    return f"""MODULE main
+FROZENVAR a : 0..{top}; b : 0..{top};
+VAR left : 0..{top}; total : 0..{top * top};
+ASSIGN
+  init(left) := b; next(left) := left > 0 ? left - 1 : 0;
+  init(total) := 0; next(total) := left > 0 & total + a <= {top * top} ? total + a : total;
+SPEC AF left = 0
+INVARSPEC left = 0 -> total = a * b
+"""
+
+
+def collatz(width: int) -> str:
+    """A word that is halved or tripled, beside the greatest value so far and a count of the steps."""
+    one, word = f"0ud{width}_1", f"unsigned word[{width}]"
+    return f"""MODULE main
+VAR x : {word}; peak : {word}; steps : 0..255;
+DEFINE done := x <= {one};
+ASSIGN
+  next(x) := done ? x : bool(x[0:0]) ? x + x + x + {one} : x >> 1;
+  init(peak) := x; next(peak) := x > peak ? x : peak;
+  init(steps) := 0; next(steps) := done | steps = 255 ? steps : steps + 1;
+SPEC AG (done -> AG done)
+SPEC AF (done | steps = 255)
+INVARSPEC done & steps > 0 -> peak >= x
+"""
+
+
+def bridge(count: int) -> str:
+    """Trains with discrete clocks, which interleave with the passing of time."""
+    each = range(count)
+    lines = ["MODULE main", f"IVAR move : 0..{count};", f"VAR owner : 0..{count};"]
+    lines += [f"  at{k} : {{far, near, stopped, on}}; clock{k} : 0..7;" for k in each]
+    urgent = " | ".join(f"(at{k} in {{near, on}} & clock{k} >= 5)" for k in each)
+    lines += [f"DEFINE tick := move = {count} & !({urgent});", f"ASSIGN init(owner) := {count};"]
+    for k in each:
+        lines += [
+            f"  init(at{k}) := far; init(clock{k}) := 0;",
+            f"  next(at{k}) := case move != {k} : at{k}; at{k} = far : near;",
+            f"    at{k} = near & clock{k} >= 3 : owner = {k} ? on : stopped;",
+            f"    at{k} = stopped & owner = {count} : near; at{k} = on & clock{k} >= 2 : far;",
+            f"    TRUE : at{k}; esac;",
+            f"  next(clock{k}) := next(at{k}) != at{k} ? 0 : tick & clock{k} < 7 ? clock{k} + 1 : clock{k};",
+        ]
+    claims = " ".join(
+        f"move = {k} & at{k} in {{far, stopped}} & owner = {count} : {k};"
+        f" move = {k} & at{k} = on & clock{k} >= 2 : {count};"
+        for k in each
+    )
+    lines += [f"  next(owner) := case {claims} TRUE : owner; esac;"]
+    lines += ["SPEC AG EF at0 = on", "INVARSPEC !(at0 = on & at1 = on)"]
+    return "\n".join(lines) + "\n"

@@ -4,7 +4,7 @@ A set of states depends on state variables alone. A set of *steps* may depend on
 """
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,6 +79,9 @@ class Machine:
         self._whole: Bdd | None = None
         """The relation in one piece and without the inputs, if that is small."""
         self._images = 0
+        self.unfinished: dict[Hashable, tuple[Bdd, Bdd]] = {}
+        """How far each fixpoint had got when its turn ended."""
+        self._joined = False
         self.shortcut: Callable[[Bdd, Bdd, Budget], Bdd] | None = None
         """Given a goal and a set of states, quickly adds to the goal some that lead to it within the set."""
 
@@ -95,15 +98,16 @@ class Machine:
         """
         if self.shortcut:
             return self
-        relation = states
+        relation, limit = states, CONFINED_NODES + 4 * states.node_count()
         for cluster in self._product(backward=False).clusters:
             budget.check()
             relation &= cluster
-            if relation.node_count() > CONFINED_NODES + 4 * states.node_count():
+            if relation.node_count() > limit:
                 return self
         confined = copy.copy(self)
         confined._clusters = [Conjunct(relation, frozenset(self.names + self.inputs), frozenset(self.names))]
-        confined._products, confined._whole = {}, relation.exists(self._input_cube)
+        confined._products, confined.unfinished, confined._joined = {}, {}, True
+        confined._whole = self._without_inputs(relation, limit)
         return confined
 
     def image(self, steps: Bdd, budget: Budget | None = None) -> Bdd:
@@ -165,16 +169,30 @@ class Machine:
         if budget is not None:
             budget.check()
         self.space.tidy()
+        self.space.images += 1
         self._images += 1
-        if self._images == _SHORT_SEARCH and self._whole is None:
+        if self._images >= _SHORT_SEARCH and not self._joined:
+            self._joined = True
             limit = _JOINED_GROWTH * sum(cluster.bdd.node_count() for cluster in self._clusters)
             relation = self.space.true
             for cluster in self._clusters:
                 if (relation := relation & cluster.bdd).node_count() > limit:
                     return None
-            if (relation := relation.exists(self._input_cube)).node_count() <= limit:
-                self._whole = relation
+            self._whole = self._without_inputs(relation, limit)
         return self._whole
+
+    def _without_inputs(self, relation: Bdd, limit: int) -> Bdd | None:
+        """The relation with its inputs quantified away, or None if that takes more than so many nodes.
+
+        Each bit can multiply the size, and an operation cannot be stopped, so they go one at a time.
+        """
+        space = self.space
+        for bit in sorted(space.bits(self.inputs), key=space.manager.var_to_level):
+            before = space.work
+            relation = relation.exists(space.cube_of([bit]))
+            if space.work - before > 2 * limit:
+                return None
+        return relation if relation.node_count() <= limit else None
 
     @cached_property
     def _state_cube(self) -> Bdd:

@@ -26,7 +26,7 @@ class Space(Manager):
         self._values: dict[Term, list[Bdd]] = {}
         self._roots: dict[Term, Bdd] = {}
         self._points: dict[tuple[str, int, bool], Bdd] = {}
-        self.terms_built = 0
+        self.terms_built = self.images = 0
         self._circuits = Circuits(self.true)
         self.watch: Callable[[Space], None] = lambda space: None
         """Is called between the steps of a long computation."""

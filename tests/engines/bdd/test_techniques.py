@@ -1,20 +1,22 @@
 """The ways in which the engine saves work, each against the plain way."""
 
+import itertools
 import random
 from dataclasses import replace
 
 import pytest
 
 from benchmarks.smv_families import fifo
-from benchmarks.smv_models import filter_lock, philosophers
+from benchmarks.smv_models import bridge, filter_lock, philosophers
 from bmc.engines.bdd.checker import TOO_LARGE, Checker
+from bmc.engines.bdd.fixpoints.fair import Fairness, fair_hull
 from bmc.engines.bdd.fixpoints.saturation import Saturation
 from bmc.engines.bdd.fixpoints.search import Rings, leading_to, wander
 from bmc.engines.bdd.ordering.placement import place
 from bmc.engines.bdd.ordering.static import arrangements
 from bmc.engines.bdd.relation import Machine
 from bmc.engines.bdd.space import Space
-from bmc.engines.budget import Budget
+from bmc.engines.budget import Budget, OutOfTime
 from bmc.result import Verdict
 from bmc.smv.language.flatten import flatten
 from bmc.source import Source
@@ -66,6 +68,55 @@ def test_events_lead_back_to_a_goal_from_the_same_states_as_steps_do(monkeypatch
         assert leading_to(machine, goal, along, Budget()) == plain
         helped += saturation.leading_to(goal, along, Budget()) != goal
     assert helped > 10
+
+
+def in_short_turns(fixpoint, *arguments):
+    """Its value and its number of turns, each of which allows one more look at the clock than the last."""
+    for turns in itertools.count(1):
+        looks = itertools.count()
+        try:
+            return fixpoint(*arguments, Budget(cancelled=lambda: next(looks) > turns)), turns  # noqa: B023
+        except OutOfTime:
+            pass
+
+
+def test_a_fixpoint_goes_on_from_where_its_turn_ended():
+    system, (last,) = lowered(
+        "MODULE main VAR x : 0..255; ASSIGN next(x) := min(x + 1, 255); INVARSPEC x = 255"
+    )
+    machine = Machine(space := Space(system), system)
+    goal = space.term(last.atom)
+    found, turns = in_short_turns(leading_to, machine, goal, space.true)
+    assert found == space.true and turns < 100
+    hull, turns = in_short_turns(fair_hull, machine, Fairness([]), ~goal)
+    assert hull.states == space.false and turns < 100
+
+
+def test_an_interrupted_search_finds_the_same_fair_states():
+    interrupted = 0
+    for seed in range(100):
+        system = random_system(random.Random(seed), bits=8)
+        machine = Machine(Space(system), system)
+        question = machine, Fairness.of(machine), machine.states
+        hull, turns = in_short_turns(fair_hull, *question)
+        assert hull == fair_hull(*question, Budget())
+        interrupted += turns > 2 and system.has_fairness
+    assert interrupted > 10
+
+
+def test_the_inputs_stay_in_a_relation_that_would_explode_without_them():
+    system, _ = lowered(filter_lock(7))
+    names = ["turn", *(variable.name for variable in system.states)]
+    system = replace(system, order=tuple(names))
+    machine = Machine(Space(system, room=3_000_000), system)
+    rings = Rings(machine, machine.init)
+    assert all(rings.grow(Budget()) for _ in range(9))
+
+
+def test_processes_that_all_read_each_other_keep_their_variables_together():
+    names = [name for name, bit in next(arrangements(lowered(bridge(6))[0])) if bit == 0]
+    assert names[0] == "move"
+    assert all(abs(names.index(f"at{k}") - names.index(f"clock{k}")) == 1 for k in range(6))
 
 
 def test_placement_untangles_a_shuffled_chain():

@@ -11,7 +11,7 @@ from bmc.engines.answer import Run
 from bmc.engines.bdd.fixpoints.search import Rings, leading_to, step
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.budget import Budget
+from bmc.engines.budget import Budget, OutOfTime
 from encoders.transition.bitblast import fold
 from encoders.transition.system import Valuation
 
@@ -42,25 +42,30 @@ class Hull:
 
 def fair_hull(machine: Machine, fairness: Fairness, states: Bdd, budget: Budget) -> Hull:
     """The hull of the fair paths that stay within a set of states."""
-    allowed = machine.space.true
+    question = tuple(fairness.justice), tuple(fairness.compassion), states
+    states, allowed = machine.unfinished.pop(question, (states, machine.space.true))
 
     def can_take(wanted: Bdd) -> Bdd:
         steps = states & allowed
         return leading_to(machine, machine.preimage(states, steps & wanted, budget), steps, budget)
 
-    while True:
-        before = states, allowed
-        # Dead ends go first: each costs one preimage here, and a whole search below.
-        while states != (alive := machine.preimage(states, states & allowed, budget)):
-            states = alive
-        if not fairness.justice and not fairness.compassion:
-            break
-        for condition in fairness.justice:
-            states = can_take(condition)
-        for request, response in fairness.compassion:
-            allowed &= request.imp(can_take(response))
-        if (states, allowed) == before:
-            break
+    try:
+        while True:
+            before = states, allowed
+            # Dead ends go first: each costs one preimage here, and a whole search below.
+            while states != (alive := machine.preimage(states, states & allowed, budget)):
+                states = alive
+            if not fairness.justice and not fairness.compassion:
+                break
+            for condition in fairness.justice:
+                states = can_take(condition)
+            for request, response in fairness.compassion:
+                allowed &= request.imp(can_take(response))
+            if (states, allowed) == before:
+                break
+    except OutOfTime:
+        machine.unfinished[question] = states, allowed
+        raise
     return Hull(states, states & allowed)
 
 

@@ -22,6 +22,8 @@ _RIVAL_DELAY = 10 * _SHORT_SEARCH
 """Seconds for which a search that needs no reachable states waits."""
 _TRAILING = 0.2
 """The share of the time that a search gets while another does better."""
+_CHEAPER = 8
+"""A backward search has a full share while its steps cost that many times less than those forwards."""
 
 
 class Reach:
@@ -37,6 +39,8 @@ class Reach:
         self._saturating = Contender(self._saturate, delay=_SHORT_SEARCH)
         self._backward: _Backward | None = None
         self._confined: Machine | None = None
+        self._step_cost = 0.0
+        """The nodes made by the latest step of the breadth-first search."""
 
     def states(self, budget: Budget) -> Bdd:
         while self.known is None:
@@ -55,11 +59,11 @@ class Reach:
         The reachable states are usually far the easier set, but all states will do if those are slow to find.
         """
         found: list[T] = []
-        rival = Contender(
-            lambda turn: found.append(work(self.machine, self.machine.states, turn)),
-            share=_TRAILING,
-            delay=self._later(),
-        )
+
+        def on_all_states(turn: Budget) -> None:
+            found.append(work(self.machine, self.machine.states, turn))
+
+        rival = Contender(on_all_states, share=_TRAILING, delay=self._later())
         while self.known is None and not found:
             self._advance(budget, rival)
         return found[0] if found else work(self.confined(budget), self.states(budget), budget)
@@ -69,7 +73,15 @@ class Reach:
 
     def _advance(self, budget: Budget, *rivals: Contender) -> None:
         """Give one turn to a search for the reachable states, or to a rival way of answering."""
-        take_turn([self._forward, self._saturating, *rivals], budget)
+        space, contenders = self.machine.space, [self._forward, self._saturating, *rivals]
+        spent, work, images = [each.spent for each in contenders], space.work, space.images
+        take_turn(contenders, budget)
+        cost = (space.work - work) / max(1, space.images - images)
+        if self._forward.spent > spent[0]:
+            self._step_cost = cost
+        for rival, before in zip(rivals, spent[2:], strict=True):
+            if rival.spent > before:
+                rival.share = 1.0 if _CHEAPER * cost < self._step_cost else _TRAILING
         for search in (self._rings, self._saturation):
             if search.complete:
                 self.known = search.reached

@@ -51,6 +51,8 @@ class Saturation:
         self._events: dict[frozenset[str], _Event] = {}
         self._tried: set[frozenset[str]] = set()
         self._closed: dict[tuple[Bdd, Bdd, int, bool], Bdd] = {}
+        self._singles = 0
+        """How many variables have been tried as events of their own."""
         self._saturated = False
         self.explains = True
         """Whether the events accounted for all that the last full step added."""
@@ -61,6 +63,8 @@ class Saturation:
 
     def grow(self, budget: Budget) -> bool:
         """Close under the known events and take one full step; or say that there is nothing new."""
+        if self._events:
+            self._add_singles(budget)
         if not self._saturated:
             self.reached |= self._saturate(self.reached & self._settled, self._space.true, False, budget)
             self._saturated = True
@@ -116,18 +120,20 @@ class Saturation:
                 misses += 1
                 new &= ~machine.point(after)
             elif first:
-                self._add_singles()
                 return True
             else:
                 new &= ~event.image(self.reached)
         return not misses
 
-    def _add_singles(self) -> None:
+    def _add_singles(self, budget: Budget) -> None:
         """Add the events that change one variable. They are common, and finding them now saves rounds."""
-        for tries, name in enumerate(self._machine.names):
-            if tries > 10 + 3 * len(self._events):
-                break
-            self._add(frozenset([name]))
+        names = self._machine.names
+        while self._singles < len(names):
+            budget.check()
+            self._add(frozenset([names[self._singles]]))
+            self._singles += 1
+            if self._singles > 10 + 3 * len(self._events):
+                self._singles = len(names)
 
     def _add(self, names: frozenset[str]) -> _Event | None:
         """The event that changes some of these variables and no other, if there is one and it is small."""

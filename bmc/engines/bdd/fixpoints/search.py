@@ -5,7 +5,7 @@ from itertools import count
 
 from bmc.engines.bdd.manager import Bdd
 from bmc.engines.bdd.relation import Machine
-from bmc.engines.budget import Budget
+from bmc.engines.budget import Budget, OutOfTime
 from encoders.transition.system import Valuation
 
 _WANDERING_STEPS = 300
@@ -107,13 +107,17 @@ def wander(machine: Machine, budget: Budget) -> Bdd:
 
 def leading_to(machine: Machine, goal: Bdd, steps: Bdd, budget: Budget) -> Bdd:
     """The states from which the given steps can lead into the goal: the least fixpoint E[steps U goal]."""
-    reached = frontier = goal
-    for depth in count():
-        if depth >= _SHALLOW and machine.shortcut and machine.is_of_states(steps):
-            more = machine.shortcut(reached, steps, budget)
-            frontier, reached = frontier | more & ~reached, more
-        if not (frontier := machine.preimage(frontier, steps, budget) & ~reached).satisfiable():
-            break
-        budget.progress("BDD fixpoint")
-        reached |= frontier
+    reached, frontier = machine.unfinished.pop((goal, steps), (goal, goal))
+    try:
+        for depth in count():
+            if depth >= _SHALLOW and machine.shortcut and machine.is_of_states(steps):
+                more = machine.shortcut(reached, steps, budget)
+                frontier, reached = frontier | more & ~reached, more
+            if not (frontier := machine.preimage(frontier, steps, budget) & ~reached).satisfiable():
+                break
+            reached |= frontier
+            budget.progress("BDD fixpoint")
+    except OutOfTime:
+        machine.unfinished[goal, steps] = reached, frontier
+        raise
     return reached

@@ -4,6 +4,7 @@ FORCE (Aloul, Markov and Sakallah) finds the rough shape, and moving one item at
 given order is refined too: people declare related things together, and FORCE folds a ring in two.
 """
 
+from collections.abc import Sequence
 from itertools import accumulate
 from operator import add, sub
 from typing import TypeAlias
@@ -11,18 +12,31 @@ from typing import TypeAlias
 Net: TypeAlias = tuple[list[int], int]
 """Two items or more, and a weight."""
 
+_NEARLY = 1.15
 _FORCE_ROUNDS = 20
 _REFINING_ROUNDS = 3
 _MAX_REFINED = 1000
 """Refining is quadratic in the number of items."""
 
 
-def place(items: list[int], nets: list[Net]) -> list[int]:
+def place(items: list[int], nets: list[Net], natural: Sequence[list[int]] = ()) -> list[int]:
+    """An order with narrow cuts.
+
+    Where most nets cross one cut even so, small gains are noise, and the author's grouping says more. Then
+    the first of the `natural` orders that is nearly as good is taken.
+    """
+
+    def cost(order: list[int]) -> int:
+        # A diagram's size is exponential in its widest cut, so wide cuts count for more than long ones.
+        return sum(cut**3 for cut in _cuts(order, nets))
+
     orders = [items, _force(items, nets)]
     if len(items) <= _MAX_REFINED:
         orders = [_refine(order, nets) for order in orders]
-    # A diagram's size is exponential in its widest cut, so wide cuts count for more than long ones.
-    return min(orders, key=lambda order: sum(cut**3 for cut in _cuts(order, nets)))
+    best = min(orders, key=cost)
+    if 2 * max(_cuts(best, nets)) <= sum(weight for _, weight in nets):
+        return best
+    return next((order for order in natural if cost(order) <= _NEARLY**3 * cost(best)), best)
 
 
 def _cuts(order: list[int], nets: list[Net]) -> list[int]:

@@ -155,13 +155,8 @@ def _placed(blocks: list[Block], parts: list[Part], widths: dict[str, int]) -> l
         reading = {number[target] for target in targets}
         for name in names:
             readers[number[name]] |= reading
-    hubs: list[int] = []
-    for block in sorted(range(len(blocks)), key=lambda block: -len(readers[block])):
-        if (
-            len(readers[block]) > max(4, len(blocks) // 2)
-            and sum(sizes[b] for b in (*hubs, block)) <= _HUB_BITS
-        ):
-            hubs.append(block)
+    assigned = {number[name] for part in parts if part.now for name in part.next}
+    hubs = _hubs([len(each) for each in readers], sizes, assigned)
     weights = Counter(frozenset(number[name] for name in names) for names in dict(supports.keys()))
     for block, net in enumerate(readers):
         if block not in hubs:
@@ -170,7 +165,7 @@ def _placed(blocks: list[Block], parts: list[Part], widths: dict[str, int]) -> l
         (rest, weight) for net, weight in weights.items() if len(rest := sorted(net.difference(hubs))) > 1
     ]
     others = [block for block in range(len(blocks)) if block not in hubs]
-    placed = place(others, nets)
+    placed = place(others, nets, [sorted(others, key=lambda block: _numbered(blocks[block])), others])
     # Saturation closes a diagram from the bottom up, so of the two directions take the one that lets it.
     height = {block: len(placed) - at for at, block in enumerate(placed)}
     spans = [
@@ -181,3 +176,19 @@ def _placed(blocks: list[Block], parts: list[Part], widths: dict[str, int]) -> l
     if _CLEARLY * sum(len(placed) + 1 - min(span) for span in spans) < sum(map(max, spans)):
         placed.reverse()
     return [blocks[index] for index in (*hubs, *placed)]
+
+
+def _hubs(readers: list[int], sizes: list[int], assigned: set[int]) -> list[int]:
+    """The few small blocks that most others read, given each block's number of readers and of bits.
+
+    Where every process reads every other, none stands out, and each does better beside its own variables.
+    Blocks that are not `assigned` are free choices, such as that of a scheduler, and stay on top even so.
+    """
+    hubs: list[int] = []
+    crowd: list[int] = []
+    for block in sorted(range(len(sizes)), key=lambda block: -readers[block]):
+        if readers[block] > max(4, len(sizes) // 2) and sizes[block] <= _HUB_BITS:
+            fits = sum(sizes[each] for each in (*hubs, block)) <= _HUB_BITS
+            (hubs if fits else crowd).append(block)
+    usual = readers[crowd[1]] if crowd[1:] else 0
+    return [block for block in hubs if block not in assigned or readers[block] > usual + 1]
