@@ -167,6 +167,9 @@ class Archive:
 
     def only(self) -> Model:
         if len({model.start for model in self.models}) == 1 and self.models[0].part and not self.refused:
+            # Beside a claim of safety, one that some run reaches a goal has no loop to monitor.
+            if len(looping := [m for m in self.models if loops(m.program) and not m.stability]) == 1:
+                return looping[0]
             raise self.models[0].error("this problem makes several claims; write the one that is meant alone")
         if len(self.models) + len(self.refused) > 1:
             hint = listing([model.name for model in self.models])

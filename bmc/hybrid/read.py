@@ -63,10 +63,9 @@ def read(inputs: Inputs, options: HybridOptions) -> Archive:
         raise refused[0]
     for name in settings.keys() - known:
         raise InputError(f"--set {name}: the model has no such parameter{suggest(name, known)}", source.name)
-    if len(models) == 1:
-        models = [
-            replace(models[0], unmeasured=listed("--unmeasured", options.unmeasured, models[0].variables))
-        ]
+    if len({model.start for model in models}) == 1:
+        hidden = listed("--unmeasured", options.unmeasured, models[0].variables)
+        models = [replace(model, unmeasured=hidden) for model in models]
     return Archive(tuple(models), tuple(refused))
 
 

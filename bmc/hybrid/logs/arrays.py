@@ -73,6 +73,11 @@ class Estimate:
         return Estimate.nearest(quotient, (self.error + size * other.error) / least, size)
 
 
+def padded(bound: Array) -> Array:
+    """An upper bound, raised by more than a sum of a block's steps loses if it is added up in a tree."""
+    return bound + np.abs(bound) * 2.0**-45
+
+
 def estimate(term: Term, column: Callable[[str], Estimate]) -> Estimate:
     if isinstance(term, Name):
         return column(term.name)

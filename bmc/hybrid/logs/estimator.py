@@ -12,26 +12,26 @@ from fractions import Fraction
 import numpy as np
 
 from bmc.hybrid.language.numbers import to_float
-from bmc.hybrid.logs.arrays import Array, Estimate, estimate
+from bmc.hybrid.logs.arrays import Array, Estimate, estimate, padded
+from bmc.hybrid.logs.chains import Strips
 from encoders.hybrid.logic.syntax import post
 from encoders.hybrid.logic.text import number_text
 from encoders.hybrid.modelplex.conditions import Group
 from encoders.hybrid.modelplex.history import Rule, Tracking
 
 _MOST_PASSES = 8
-# Covers the roundings of a sum of a block's steps, which is added up in a tree.
-_PADDING = 2.0**-45
 _NOTHING = Estimate.exact(np.float64(0))
 
 
 class Estimator:
     def __init__(self, tracking: Tracking) -> None:
         self._tracking = tracking
-        self._radii = {name: to_float(error) * (1 + _PADDING) for name, error in tracking.errors.items()}
+        self._radii = {name: padded(to_float(error)) for name, error in tracking.errors.items()}
         self._radii |= dict.fromkeys(tracking.unmeasured, math.inf)
         self._last = {name: np.full(2, self._radii[name]) for name in tracking.variables}
         self.ranges = dict.fromkeys(tracking.variables, (-math.inf, math.inf))
         """Of the true values, at the last row that was accepted."""
+        self._strips = [Strips(chain) for chain in tracking.chains]
         self.symbols = tracking.readings
         self.reason = ""
         """Why the first rejected step was."""
@@ -62,6 +62,9 @@ class Estimator:
                     for r, w in zip(ranges.values(), widths, strict=True)
                 ):
                     break
+            for strips in self._strips:
+                if end and (possible_steps := strips.follow(ranges, read, end)) < end:
+                    end, blamed = possible_steps, strips.chain.rate
         for name, found in ranges.items():
             self._last[name] = found[:, end]
             side = read(post(name) if end else name).at(np.array([max(end - 1, 0)]))
@@ -107,7 +110,7 @@ class Estimator:
             before, after, change = limits
             np.minimum(before, own[:, :-1].take(steps, axis=1), out=before)
             np.minimum(after, own[:, 1:].take(steps, axis=1), out=after)
-            np.minimum(after, _padded(before + change), out=after)
+            np.minimum(after, padded(before + change), out=after)
             if (closed := (limits[:, 0] + limits[:, 1] < 0).any(axis=0)).any():
                 mask[steps[closed]] = False
                 limits[:, :, closed] = -math.inf
@@ -173,14 +176,10 @@ class Estimator:
         return f"by the rows before it {self._range_text(name)}, and then no {name}{within} fits the step"
 
 
-def _padded(bound: Array) -> Array:
-    return bound + np.abs(bound) * _PADDING
-
-
 def _scanned(first: Array, change: Array, cap: Array) -> Array:
     """Each bound of `next = min(bound + change, cap)`, by composing steps in spans that double."""
-    change, cap = _padded(change), _padded(cap)
-    cap[:, 0] = np.minimum(cap[:, 0], _padded(first) + change[:, 0])
+    change, cap = padded(change), padded(cap)
+    cap[:, 0] = np.minimum(cap[:, 0], padded(first) + change[:, 0])
     span = 1
     while span < cap.shape[1]:
         reached = cap[:, :-span] + change[:, span:]

@@ -93,7 +93,7 @@ def design(model: Model, options: HybridOptions, prover: Prover) -> Design:
 
     decisions = []
     for way in ways:
-        computed, held = derived_outputs(way, ways), clipped(way)
+        computed, held = derived_outputs(way, ways), clipped(way, sensors.uncertain)
         sensors.refuse_uncertain(held.values)
         fits = {name: matches(held, name, name in computed, tolerance) for name in outputs}
         if (guard := sensors.guard(held.guard)) != FALSE:
@@ -141,14 +141,16 @@ def _ways(model: Model, derived: Derived, prover: Prover) -> list[Way]:
 def _tolerance(model: Model, options: HybridOptions, outputs: Sequence[str]) -> Values | None:
     if options.tolerance is None:
         return None
-    if "=" in str(options.tolerance):
-        named = {item.partition("=")[0].strip() for item in str(options.tolerance).split(",")}
-        for name in named.intersection(model.state).difference(outputs):
-            raise InputError(
-                f"a sandbox's tolerance is for what is proposed, and no decision sets {name}; "
-                "the error of its reading is --sensor-error"
-            )
+    for name in sorted(_named(options.tolerance).intersection(model.state).difference(outputs)):
+        raise InputError(
+            f"a sandbox's tolerance is for what is proposed, and no decision sets {name}; "
+            "the error of its reading is --sensor-error"
+        )
     return bounds("--tolerance", options.tolerance, outputs)
+
+
+def _named(errors: str | float | None) -> set[str]:
+    return {item.rpartition("=")[0].strip() for item in str(errors).split(",")}
 
 
 class _Sensors:
@@ -157,7 +159,11 @@ class _Sensors:
     def __init__(self, model: Model, options: HybridOptions, prover: Prover) -> None:
         self._unmeasured = model.unmeasured
         self._errors = bounds("--sensor-error", options.sensor_error, model.measured)
-        self._uncertain = {*self._errors, *self._unmeasured}
+        # A model may choose anew what is really measured, such as which obstacle is the nearest.
+        measured = {*model.moving, *_named(options.sensor_error)}
+        self._all_errors = self._errors | {post(n): e for n, e in self._errors.items() if n in measured}
+        self._hidden = {*self._unmeasured, *map(post, self._unmeasured)}
+        self.uncertain = {*self._all_errors, *self._hidden}
         self._prover = prover
         self._reached: Formula = TRUE
         for name in sorted(names(model.unchecked).intersection(self._unmeasured)):
@@ -180,13 +186,15 @@ class _Sensors:
         parts = (
             part
             for part in conjuncts(formula)
-            if names(part).isdisjoint(self._uncertain) or not self._prover.proves([self._reached], part)
+            if names(part).isdisjoint(self.uncertain) or not self._prover.proves([self._reached], part)
         )
-        return robust(both(*parts), self._errors, self._unmeasured)
+        return robust(both(*parts), self._all_errors, self._hidden)
 
     def refuse_uncertain(self, values: Mapping[str, Term]) -> None:
         for name, value in values.items():
-            for source in sorted(names_in(value) & self._uncertain) if value != Name(name) else ():
+            for source in (
+                sorted(names_in(value) & self.uncertain - {post(name)}) if value != Name(name) else ()
+            ):
                 raise InputError(
                     f"a decision computes {name} from {source}, whose true value the sandbox would not know; "
                     "give the model a variable for its reading"

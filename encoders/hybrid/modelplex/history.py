@@ -15,7 +15,7 @@ from typing import Literal
 
 from encoders.hybrid.logic.cases import solved_for
 from encoders.hybrid.logic.formulas import both, conjuncts, gap_relation, names, substitute
-from encoders.hybrid.logic.polynomial import Polynomial, expand_gap
+from encoders.hybrid.logic.polynomial import Polynomial, expand, expand_gap
 from encoders.hybrid.logic.syntax import TRUE, Compare, Formula, Name, Term, post
 from encoders.hybrid.logic.terms import add, divide, names_in
 from encoders.hybrid.modelplex.conditions import Group, conditions_of
@@ -48,12 +48,25 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Chain:
+    """In every step `position` changes by `change`, in which `rate` is all that is uncertain and has the
+    factor `slope`, and `rate` changes by `rate_change`, which is exact."""
+
+    position: str
+    change: Term
+    slope: Term
+    rate: str
+    rate_change: Term
+
+
+@dataclass(frozen=True)
 class Tracking:
     variables: tuple[str, ...]
     """Each comes after those that its change depends on, where that is possible."""
     errors: Mapping[str, Fraction]
     unmeasured: tuple[str, ...]
     cases: tuple[Case, ...]
+    chains: tuple[Chain, ...]
     settled: bool
     """Whether one pass over the variables learns nearly all that more would."""
 
@@ -66,6 +79,7 @@ class Tracking:
         """The symbols whose values it needs."""
         rules = (rule for case in self.cases for _, rule in case.in_order(self.variables))
         terms = [term for rule in rules for term in (rule.limit, rule.slope) if term]
+        terms += (term for chain in self.chains for term in (chain.change, chain.rate_change))
         terms += (leaf.gap for case in self.cases for leaf in case.near.leaves())
         return frozenset(self.variables).union(map(post, self.variables), *map(names_in, terms)) - self.hidden
 
@@ -101,8 +115,26 @@ def tracking_of(
         for rs in c.rules.values()
         for r in rs
     )
+    chains = tuple(_chains(monitor, carried, state, uncertain))
     order = tuple(sorted(carried, key=drivers))
-    return Tracking(order, errors, tuple(unmeasured), tuple(cases), not unmeasured and not recurs)
+    return Tracking(order, errors, tuple(unmeasured), tuple(cases), chains, not unmeasured and not recurs)
+
+
+def _chains(
+    monitor: Formula, carried: Sequence[str], state: Sequence[str], uncertain: set[str]
+) -> Iterator[Chain]:
+    always = [part for part in conjuncts(monitor) if isinstance(part, Compare)]
+    changes = [
+        (name, rule.limit)
+        for name in carried
+        for rule in _rules(name, always, name in state, uncertain, False)
+        if rule.about == "change" and rule.slope is None
+    ]
+    for (position, change), (rate, rate_change) in itertools.permutations(changes, 2):
+        if names_in(change) & uncertain == {rate} and not names_in(rate_change) & uncertain:
+            polynomial = expand(change)
+            if not polynomial.hidden([rate]) and len(parts := polynomial.by_powers(rate)) == 2:
+                yield Chain(position, change, parts[1].term(), rate, rate_change)
 
 
 def _sharpened(atoms: Sequence[Compare], uncertain: Collection[str]) -> list[Compare]:

@@ -86,11 +86,14 @@ def bounds_on(symbol: str, parts: Sequence[Formula]) -> Iterator[tuple[Term, int
             yield root[0], (slope > 0) - (slope < 0)
 
 
-def clipped(way: Way) -> Way:
-    """With each free value held within its limits, as far as a double can hold those exactly."""
+def clipped(way: Way, readings: Collection[str]) -> Way:
+    """With each free value held within its limits, as far as a double can hold those exactly.
+
+    Uncertain `readings` stay as they are.
+    """
     held: dict[str, Term] = {}
     symbols = {post(name) for name in way.free}
-    for symbol in sorted(symbols):
+    for symbol in sorted(symbols.difference(readings)):
         for limit, side in bounds_on(symbol, conjuncts(way.guard)):
             if side and names_in(limit).isdisjoint(symbols) and _is_double(limit):
                 held[symbol] = apply("max" if side > 0 else "min", held.get(symbol, Name(symbol)), limit)

@@ -1,6 +1,7 @@
 """A row has one true state. Every evaluator is compared with z3 on the whole of a log."""
 
 import ctypes
+import math
 import random
 import runpy
 import shutil
@@ -109,7 +110,7 @@ def rolling(before, after):
     ids=["tank", "cart", "cart with no speedometer"],
 )
 def test_against_the_whole_log(tmp_path, monkeypatch, text, options, errors, rows_of, link):
-    """A range is exact for one variable. With two it may see a drift later, and never sooner."""
+    """Generated code has only ranges, which with two variables may see a drift later, and never sooner."""
     monkeypatch.setattr(csv_blocks, "_BLOCK_CHARACTERS", 400)
     for language in ("c", "python"):
         written(tmp_path, text, language=language, **options)
@@ -120,11 +121,23 @@ def test_against_the_whole_log(tmp_path, monkeypatch, text, options, errors, row
         expected = first_impossible(rows, errors, link)
         result = logged(tmp_path, text, rows, **options)
         assert result.verdict == ("violated" if drift else "holds") and (expected is None) == (not drift)
-        for found in (
-            int(result.values.get("first_violation", 0)) or None,
-            *first_in_code(tmp_path, model, rows),
-        ):
+        assert result.values.get("first_violation") == (expected and str(expected))
+        for found in first_in_code(tmp_path, model, rows):
             assert found == expected if len(errors) == 1 or not drift else found >= expected
+
+
+@pytest.mark.parametrize("block", [500, 1 << 20])
+def test_a_position_that_no_one_speed_explains(tmp_path, monkeypatch, block):
+    """Each speed alone is within its range, but the cart cannot change it with no acceleration."""
+    monkeypatch.setattr(csv_blocks, "_BLOCK_CHARACTERS", block)
+    chance = random.Random(1)
+    for sway in (0, 0.03, 0.2, 0.6):
+        wander = (sway * math.sin(k / 6) + chance.uniform(-0.07, 0.07) for k in range(60))
+        rows = [{"a": 0.25, "t": 0.5, "x": k + k * k / 32 + error} for k, error in enumerate(wander)]
+        expected = first_impossible(rows, {"x": "0.1", "v": None}, rolling)
+        result = logged(tmp_path, CART, rows, tolerance="x=0.1", unmeasured="v")
+        assert result.values.get("first_violation") == (expected and str(expected))
+        assert (expected is None) == (sway < 0.1)
 
 
 def test_a_slow_drift_is_explained(tmp_path):

@@ -140,6 +140,12 @@ def test_with_sensor_error_a_decision_is_allowed_in_every_true_state():
     assert 10 < sum(answers) < 50
 
 
+def test_sensor_error_covers_what_the_model_chooses_anew():
+    text = problem("[{{gap := *; ?gap >= 1; u := 1; ++ u := 0;} {gap' = -u}}*] true")
+    step = step_of(text, sensor_error="0.5")
+    assert [step({"gap": gap}, {"u": 1})[1] for gap in (1.4, 1.5)] == [False, True]
+
+
 def test_a_variable_with_no_sensor():
     text = problem(
         "0 <= l & l <= m & l <= seen + 1 & m >= seen + 1 -> "
