@@ -4,8 +4,8 @@
 
 An entry counts if it has a tactic that is meant to succeed, and is neither a game nor an exercise. A file
 ending in `_v463` repeats another for an older KeYmaera X, and is left out. Each entry gets a process, which
-reads it, proves it and has the certificate checked; time is that process's CPU seconds. An entry with no
-proof is searched for a run that breaks it.
+reads it, proves it and has the certificate checked; time is that process's CPU seconds, after imports. An
+entry with no proof is searched for a run that breaks it.
 
 With `--mutants`, seeded mutants of each entry are simulated until one is unsafe, and that one must not be
 proved.
@@ -173,8 +173,8 @@ def main() -> None:
     parser.add_argument("--unannotated", action="store_true", help="leave out every @invariant")
     parser.add_argument("--mutants", action="store_true")
     asked = parser.parse_args()
-    if asked.mutants:
-        importlib.import_module("bmc.hybrid.numerical.falsify")  # Once, and not in every process.
+    for module in ("numerical.falsify", "proof.synthesis", "proof.lyapunov"):
+        importlib.import_module(f"bmc.hybrid.{module}")  # Once, and not in every process.
     lines = asked.results.read_text().splitlines() if asked.results and asked.results.exists() else []
     known = {row["entry"]: row for row in map(json.loads, lines)}
     rows, judge = [], judged_mutant if asked.mutants else judged

@@ -20,7 +20,7 @@ from bmc.phrases import counted
 from bmc.result import Result, Scope, Verdict
 from bmc.task import Attempt, Plan, Task
 from encoders.hybrid.logic.formulas import lenient
-from encoders.hybrid.logic.syntax import Block, loops
+from encoders.hybrid.logic.syntax import TRUE, Block, loops
 from encoders.hybrid.logic.text import number_text, shown, term_text
 from encoders.hybrid.programs.switching import NotSwitched
 
@@ -145,13 +145,14 @@ class _Safety:
         return self._result(self._searched)
 
     def again(self, budget: Budget) -> Result:
-        """Whichever of the two has not come to an end in this process."""
+        """Induction and then unrolling, with longer slices, each unless this process has finished it."""
         if self._failed_proof is None and (proof := self.by_induction(2, budget)).is_final():
             return proof
         return self.by_unrolling(2, budget)
 
     def _proved(self) -> Result:
-        claim = "every run ends with" if self._model.program != Block(()) else "the assumptions imply"
+        claim = "the assumptions imply" if self._model.init != TRUE else "every state has"
+        claim = "every run ends with" if self._model.program != Block(()) else claim
         return Result(self.name, Verdict.HOLDS, Scope.UNBOUNDED, f"{claim} {shown(self._model.safe)}")
 
     def _result(self, found: Findings) -> Result:

@@ -17,7 +17,7 @@ from encoders.hybrid.modelplex.conditions import Margin, conditions_of
 from encoders.hybrid.modelplex.tolerance import Acceptance
 
 ELAPSED = "(time)"
-_SAMPLES, _MOST_SAMPLES = 24, 200
+_SAMPLES, _MOST_SAMPLES = 6, 240
 _MOST_CHARTS = 6
 _MOST_BRANCHES = 3
 _DIGITS = 9

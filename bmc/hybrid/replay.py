@@ -1,4 +1,4 @@
-"""Rechecking evidence in exact arithmetic, against the model and never a saved monitor alone."""
+"""Rechecking evidence with no solver, against the model and never a saved monitor alone."""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction

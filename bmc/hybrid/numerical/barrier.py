@@ -92,7 +92,7 @@ class Fit:
         self._basis = monomials(samples.symbols, degree)
         self._powers = np.array([[dict(m).get(x, 0) for x in samples.symbols] for m in self._basis])
         self._sides = np.vstack([self._rows("start", samples.reached), self._rows("unsafe", samples.doomed)])
-        self._chosen = self._sides[:: len(self._sides) // _ROWS_AT_ONCE]
+        self._chosen = self._sides[:: len(self._sides) // _ROWS_AT_ONCE + 1]
         self._fits_left = _MOST_FITS
 
     def require(self, condition: Condition, point: Point) -> None:

@@ -13,6 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from bmc.hybrid.numerical.floats import as_float
 from encoders.hybrid.logic.polynomial import Monomial, Polynomial, total, variable
 
 _MOST_FOR_INTEGRALS, _MOST_FOR_COFACTORS = 500, 56
@@ -93,7 +94,7 @@ class Field:
         lie, times = np.zeros((len(rows), len(basis))), np.zeros((len(rows), len(factors), len(basis)))
         for j, monomial in enumerate(basis):
             for part, value in self._derivative(monomial).coefficients.items():
-                lie[rows[part], j] = value
+                lie[rows[part], j] = as_float(value)
             for i, factor in enumerate(factors):
                 times[rows[next(iter((_of(factor) * _of(monomial)).coefficients))], i, j] = 1
         scale, chance = abs(lie).max() or 1.0, np.random.default_rng(degree)

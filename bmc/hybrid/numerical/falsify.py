@@ -1,7 +1,8 @@
 """Looking for unsafe runs by simulation.
 
-Each run has a temperament: how often it repeats its last decision at a choice, and whether it heads for the
-unsafe states. First states are drawn at random, and then near the one whose run came closest.
+Each run draws a policy: how often it repeats its last decision at a choice, and whether each iteration takes
+the step that ends nearest to the unsafe states. First states are drawn at random, and by turns near the one
+whose run came closest.
 """
 
 import itertools

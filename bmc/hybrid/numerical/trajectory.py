@@ -74,12 +74,16 @@ class Trajectory:
         distance = function_of(gap(atom))
 
         def height(time: float) -> Any:
-            return distance(self.at(time))
+            return np.nan_to_num(distance(self.at(time)))
 
         low, high = map(float, self.times[k : k + 2])
         if abs(height(low)) < SLACK:
             low += (high - low) / 10**4
-        return float(brentq(height, low, high, xtol=1e-15)) if height(low) * height(high) < 0 else None
+        return (
+            float(brentq(height, low, high, xtol=1e-15, disp=False))
+            if height(low) * height(high) < 0
+            else None
+        )
 
     def _point(self, values: Any) -> Point:
         return {**self._start, **dict(zip(self._moving, values, strict=True))}

@@ -12,7 +12,7 @@ from encoders.hybrid.programs.flow import Flow
 
 
 def stuck_ode(model: Model, prover: Prover) -> Ode | None:
-    """One that runs reach only outside its domain; or if none can start at all, the first.
+    """An ODE that runs reach only outside its domain; or, if no ODE can start at all, the first one.
 
     A mode that no run enters is no fault, since a model may well cover more cases than its parameters allow.
     """
@@ -24,7 +24,7 @@ def stuck_ode(model: Model, prover: Prover) -> Ode | None:
 
 
 class _Starts(Abstraction):
-    """A loop whose first iteration can end may then be in any state."""
+    """Notes which ODEs can start. After its first iteration, a loop is taken to be in any state."""
 
     def __init__(self, model: Model, prover: Prover, odes: Sequence[Ode]) -> None:
         super().__init__(model.variables, Detail(paths=4, domains=False, history=False))

@@ -96,6 +96,7 @@ class Simulation:
         from bmc.hybrid.numerical.falsify import Falsifier
 
         seeds = scattered(self._prover, guarded(self._model.init), self._model.variables)
+        seeds = [seed for seed in seeds if all(abs(value) < 10**300 for value in seed.values())]
         return Falsifier(self._model, seeds) if seeds and not self._model.understated else None
 
     def counterexample(self, most: int, seconds: float) -> Counterexample | None:

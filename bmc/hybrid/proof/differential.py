@@ -56,7 +56,7 @@ class Motion:
         return proved
 
     def pursue(self, goals: Iterable[Formula]) -> None:
-        """Learn which comparisons of the goals stay true, or even only get truer."""
+        """For each comparison of the goals, try to learn that it holds, or that its gap never shrinks."""
         moving = self.flow.rates
         comparisons = (atom for goal in goals for atom in atoms(split_cases(goal, moving)))
         for atom in dict.fromkeys(comparisons):

@@ -8,7 +8,7 @@ proved and what is known on entry.
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import IntEnum
 from typing import Any
 
@@ -188,7 +188,7 @@ class _Induction(Abstraction):
         return invariant
 
     def _guesses(self, loop: Loop) -> list[Formula]:
-        """The initial condition; last of all the loop's conditions, and equations weakened to bounds."""
+        """Candidates from the initial condition, and at later levels from tests, domains and equations."""
         if self._search < _Search.INITIAL:
             return []
         changed, found = written(loop.body), list(conjuncts(self._model.init))
@@ -213,12 +213,16 @@ class _Induction(Abstraction):
 
 
 def _excused(goals: Sequence[Formula], facts: Sequence[Formula]) -> Iterator[Formula]:
-    """A goal such as "stopped, or apart" suggests "stopped, or as far apart as at the start"."""
+    """For a goal `A | B` and an initial fact F about the same variables, the candidate `A | F`.
+
+    A robot that must be "stopped, or apart" is usually "stopped, or a braking distance apart".
+    """
     for goal in (goal for goal in goals if isinstance(goal, Or)):
         for excuse, fact in itertools.product(goal.parts, facts):
             simplest = all(len(names(excuse)) <= len(names(part)) for part in goal.parts)
             if simplest and names(excuse) < names(goal) & names(fact):
-                yield either(excuse, fact)
+                texts = (shown(p) if isinstance(p, Compare) else f"({shown(p)})" for p in (excuse, fact))
+                yield replace(either(excuse, fact), text=" | ".join(texts))
 
 
 def _in_variables(lemma: Formula, flow: Flow) -> str:

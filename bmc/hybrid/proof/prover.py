@@ -69,7 +69,7 @@ class Prover:
 
     @property
     def effort(self) -> int:
-        """How many times as long as the first its slices are now."""
+        """The length of a slice, as a multiple of the first round's."""
         return 1 << self._round
 
     def try_harder(self) -> None:
@@ -117,7 +117,7 @@ class Prover:
         return self._answers[key]
 
     def glance(self, formulas: Sequence[Formula]) -> Answer:
-        """One procedure's answer, for a query that need not be decided."""
+        """One short try with nlsat, for a query that need not be decided."""
         return self._run(_nlsat(1), formulas, _GLANCE_SECONDS)
 
     def eliminate(self, symbol: str, formula: Formula) -> Formula:

@@ -37,6 +37,7 @@ from encoders.hybrid.programs import invariance
 from encoders.hybrid.programs.flow import Flow
 
 _POINTS = 600
+_LARGEST = 1e30
 _MOST_COEFFICIENTS, _MOST_DEGREE = 70, 6
 _GROWTHS = (-1.0, 0.0, 1.0)
 _MOST_CANDIDATES = 6
@@ -157,6 +158,8 @@ class _Synthesis:
         unsafe = both(domain, negation(substitute(goal, self._pinned)))
         points = [self._start, self._points(unsafe, state), self._points(domain, state)]
         if len(sampled := [found for found in points if found and found.keys() >= set(state)]) < len(points):
+            return
+        if not all(abs(found[x]).max() < _LARGEST for found in sampled for x in state):
             return
         rates = {x: self._rates[x].term() if x in self._rates else ZERO for x in state}
         if (samples := Samples(rates, domain, unsafe, sampled)).is_refuted:

@@ -74,7 +74,7 @@ def search(
 
 
 def _far_off(model: Model, cleared: int, prover: Prover) -> Counterexample | None:
-    """Doubles the depth until a run fails, as a creeping value does, and then halves the gap."""
+    """Finds a slow drift out of the safe states: doubles the depth until a run fails, then bisects."""
     low, depth, best = cleared, 2 * cleared, None
     while low < depth <= _DEEPEST:
         prover.budget.progress(f"depth {depth}")
@@ -123,7 +123,8 @@ def _up_to(
                 last_gain = round_number
                 if found is not Outcome.UNSAT:
                     obstacles[depth] = found
-                learnt(findings())
+                if not best:  # Each report of a counterexample has it replayed.
+                    learnt(findings())
             # A deeper bug is often easier to find than a shallower depth is to clear.
             elif (stalled := stalled + 1) > 2 + 2 * round_number:
                 break

@@ -58,14 +58,14 @@ def sides(flow: Flow, atom: Compare) -> Iterator[tuple[Polynomial, bool, Formula
 def given_in(flow: Flow, formula: Or, part: Formula) -> list[Formula]:
     """What may be assumed in showing that one part of a disjunction stays true if it starts so.
 
-    A part that cannot move is true for ever or never, so the others matter only where it is false.
+    A disjunct with nothing that moves keeps its truth, so the others need to stay true only if it is false.
     """
     fixed = [negation(other) for other in formula.parts if names(other).isdisjoint(flow.rates)]
     return [*fixed, flow.initially(part)]
 
 
 def conserved(flow: Flow, start: Compare) -> Formula:
-    """A comparison about the first state, said of every moment, if its sides keep their difference."""
+    """Turns a fact about the first state into one about every moment, if its gap has derivative zero."""
     now = {value.name: Name(symbol) for symbol, value in flow.origin.items() if isinstance(value, Name)}
     moving = expand_gap(start).replace(now)
     if not moving.mentions(flow.unsolved) or flow.smooth(moving) == FALSE or flow.derivative(moving):

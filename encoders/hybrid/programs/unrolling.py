@@ -20,7 +20,7 @@ from encoders.hybrid.programs.flow import Flow
 
 
 class Unrolling(Execution):
-    """With `genuine`, each solution is a run. Without, each run is a solution.
+    """With `genuine` it under-approximates: each solution is a run. Without, it covers every run.
 
     A loop runs exactly `depth` times, or `at_most` that often, as each does where there are several.
     """
