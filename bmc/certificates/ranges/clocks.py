@@ -15,6 +15,19 @@ _WORK = 20_000
 
 def undriven_ranges(datapath: Datapath) -> dict[str, Interval]:
     """Their exact ranges; or nothing, if the run overflows or does not repeat soon."""
+    names, states, _ = _undriven_run(datapath)
+    columns = zip(names, zip(*states, strict=True), strict=False)
+    return {name: (min(values), max(values)) for name, values in columns}
+
+
+def period(datapath: Datapath) -> int:
+    """Of their run; or 1."""
+    _, states, again = _undriven_run(datapath)
+    return len(states) - again or 1
+
+
+def _undriven_run(datapath: Datapath) -> tuple[tuple[str, ...], list[State], int]:
+    """Their names, their states, and which of those follows the last."""
     driven, size = {e.name for e in datapath.inputs} | {d.name for d in datapath.delays if d.exact}, -1
     while size != len(driven):
         size = len(driven)
@@ -26,16 +39,15 @@ def undriven_ranges(datapath: Datapath) -> dict[str, Interval]:
                 driven.add(delay.name)
     unguarded = replace(datapath, nodes=tuple(replace(node, when=None) for node in datapath.nodes), inputs=())
     part = needed_by(unguarded, [name for name in datapath.state_names if name not in driven])
-    state, seen = part.initial_state, set[State]()
+    state, seen = part.initial_state, dict[State, int]()
     for _ in range(_WORK // (len(part.nodes) + 1)):
         if state in seen:
-            columns = zip(part.state_names, zip(*seen, strict=True), strict=True)
-            return {name: (min(values), max(values)) for name, values in columns}
-        seen.add(state)
+            return part.state_names, list(seen), seen[state]
+        seen[state] = len(seen)
         sample = step(part, Numbers(), state, [])
         if any(sample.faults.values()) or any(isinstance(value, float) for value in sample.following):
             break
         state = tuple(
             x if isinstance(x, int) else Fraction(x.numerator, x.denominator) for x in sample.following
         )
-    return {}
+    return (), [], 0

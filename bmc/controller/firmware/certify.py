@@ -2,6 +2,7 @@
 
 from bmc.certificates.ranges.certificate import METHOD, Certificate
 from bmc.certificates.ranges.check import Check
+from bmc.certificates.ranges.lifting import lifted
 from bmc.controller.explain.runs import number
 from bmc.controller.firmware.model import Firmware
 from bmc.controller.firmware.options import FirmwareOptions
@@ -115,5 +116,8 @@ def _question(model: Firmware, result: Result) -> Question:
 
 
 def _check(question: Question, result: Result) -> Check:
-    claim = question.claim(result.certificate.get("wraps") is True)
+    samples = result.certificate.get("samples", 1)
+    if not isinstance(samples, int) or (samples != 1 and question.name == LIMIT_CYCLE):
+        raise ValueError("the certificate is malformed")
+    claim = lifted(question.claim(result.certificate.get("wraps") is True), samples)
     return Check(claim, Certificate.from_json(result.certificate, claim.datapath))

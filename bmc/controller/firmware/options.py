@@ -31,7 +31,9 @@ class FirmwareOptions(LimitOptions):
     outputs: Sequence[str] = field(
         default=(),
         metadata=about(
-            "A C variable or field that is an output. May be repeated.", "--output", metavar="NAME"
+            "A C variable or field that is an output, or `return`. May be repeated.",
+            "--output",
+            metavar="NAME",
         ),
     )
     target: str | None = field(

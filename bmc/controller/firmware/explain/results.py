@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+from bmc.certificates.ranges.certificate import Certificate
 from bmc.certificates.ranges.check import Check
 from bmc.controller.explain.numbers import brief, down, exact, up
 from bmc.controller.firmware.explain.advice import remedies, safe_range
@@ -85,6 +86,14 @@ def proved(question: Question, check: Check, wraps: bool) -> Result:
     notes = _ranges(question, check) + (_intended(question, check) if question.name == OVERFLOW else [])
     reach = _band(check) if check.claim.bands else (0, 0)
     return replace(holds(question, reach, certificate_of(check, wraps)), notes=notes)
+
+
+def proved_by_periods(question: Question, check: Check, samples: int) -> Result:
+    """The ranges hold only at the start of each period, so they are not shown."""
+    anywhere = Check(question.claim(), Certificate({}), inductive=False)
+    notes = _intended(question, anywhere) if question.name == OVERFLOW else []
+    reach = _band(check) if check.claim.bands else (0, 0)
+    return replace(holds(question, reach, certificate_of(check, False) | {"samples": samples}), notes=notes)
 
 
 def holds(question: Question, reach: Interval, certificate: dict[str, Any]) -> Result:

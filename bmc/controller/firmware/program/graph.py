@@ -15,7 +15,7 @@ from bmc.controller.firmware.program.sample import Interface, Sample
 from bmc.controller.firmware.program.settings import layout_of, within
 from bmc.controller.firmware.program.setup import Setup, Slot
 from bmc.controller.firmware.program.storage import Reading, read_state
-from bmc.controller.firmware.program.wraps import with_wraps_kept
+from bmc.controller.firmware.program.wraps import with_residues, with_wraps_kept
 from bmc.controller.semantics.run import Run
 from bmc.errors import InputError
 from encoders.controller.datapath import (
@@ -59,9 +59,10 @@ class Graph:
 
     def _declare(self) -> None:
         setup, interface = self.setup, self.interface
+        interface.has_result = not setup.options.outputs or "return" in setup.options.outputs
         for flag, names, slots in (
             ("--input", setup.options.inputs, interface.inputs),
-            ("--output", setup.options.outputs, interface.outputs),
+            ("--output", [name for name in setup.options.outputs if name != "return"], interface.outputs),
         ):
             for name in names:
                 found = [slot for slot in setup.slots(name, flag) if "+" not in slot[1].name]
@@ -196,14 +197,8 @@ class Graph:
                 f"unrolled, the step has {len(nodes):,} operations, over the limit of {MAX_NODES:,}"
             )
         inputs = tuple(entry for entry, _ in self.inputs.values())
-        return with_wraps_kept(
-            Datapath(
-                inputs,
-                tuple(delays[name] for name in builder.by_name if name in delays),
-                tuple(nodes),
-                tuple(outputs),
-            )
-        )
+        ordered = tuple(delays[name] for name in builder.by_name if name in delays)
+        return with_wraps_kept(with_residues(Datapath(inputs, ordered, tuple(nodes), tuple(outputs))))
 
     def _checked(self, sample: Sample) -> list[str]:
         builder = sample.machine.builder

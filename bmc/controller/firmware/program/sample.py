@@ -26,6 +26,8 @@ class Interface:
     functions: list[str] = field(default_factory=list)
     """Those with no body whose results are inputs."""
     outputs: list[Slot] = field(default_factory=list)
+    has_result: bool = True
+    """Whether what the step returns is an output."""
 
 
 Given: TypeAlias = Callable[[Builder, str, SourceType], Number]
@@ -105,7 +107,8 @@ class Sample:
         self.writes.update(self.written)
         machine.outside, machine.builder.known = step.place, {}
         slots = [(result, leaf) for leaf in memory.leaves(result).values() if leaf.type.is_number]
-        self.outputs = [(slot[1], self.number(slot)) for slot in (*slots, *self.interface.outputs)]
+        slots = slots * self.interface.has_result + self.interface.outputs
+        self.outputs = [(slot[1], self.number(slot)) for slot in slots]
 
     def variables(self) -> dict[str, Number]:
         """The constants that the user's innermost function now has in its parameters and local variables."""

@@ -9,16 +9,19 @@ import numpy as np
 from bmc.certificates.ranges.spans import NOTHING, Affine, either_arm
 from bmc.controller.explain.numbers import brief, down, up
 from bmc.controller.firmware.model import Firmware
+from bmc.controller.firmware.program.wraps import is_wrap
 from bmc.controller.firmware.question import STABILITY
 from bmc.errors import InputError
 from bmc.result import Result, Scope, Verdict
 from encoders.algebra.schur import is_inside, radius_bounds
-from encoders.controller.datapath import Clamp, Datapath, Literal, Select, Sum
+from encoders.controller.datapath import Clamp, Datapath, Literal, Node, Select, Sum
 from encoders.controller.difference import EXACT, needed_by, terms, with_roundings_apart
+from encoders.controller.formats import TRUTH, Format
 from encoders.controller.transfer import Transfer
 
 MOST_STATES = 128
 _MOST_SHOWN = 7
+_CARRIES = 3
 
 
 class Linear:
@@ -90,9 +93,16 @@ def _linear(datapath: Datapath) -> Datapath | None:
     )
     forms: dict[str, Affine] = {}
     order = {name: place for place, name in enumerate(bare.types)}
+    from_state = set(bare.state_names)
     for node in bare.nodes:
         varying = [name for name in node.operands if not isinstance(bare.by_name.get(name), Literal)]
-        if isinstance(node, Sum):
+        if not from_state.isdisjoint(varying):
+            from_state.add(node.name)
+        if node.structural and is_wrap(node) and node.type == TRUTH:
+            forms[node.name] = [], NOTHING  # A single bit, as in rounding to even, carries no gain.
+        elif node.name in from_state and _picks_bits(bare, node):
+            continue
+        elif isinstance(node, Sum):
             forms[node.name] = [(term.coefficient.value, term.operand) for term in node.terms], NOTHING
         elif isinstance(node, Literal) or (isinstance(node, Clamp) and len(varying) == 1):
             forms[node.name] = [(1, name) for name in varying], NOTHING
@@ -104,6 +114,16 @@ def _linear(datapath: Datapath) -> Datapath | None:
         return None
     delays = tuple(replace(delay, type=EXACT) for delay in bare.delays)
     return replace(bare, delays=delays) if len(delays) <= MOST_STATES else None
+
+
+def _picks_bits(datapath: Datapath, node: Node) -> bool:
+    """Whether it is a mask that drops more than a sum's carries. Such a value is no copy of its operand."""
+    if not node.structural or not is_wrap(node):
+        return False
+    kept, given = node.type, datapath.types[node.operands[0]]
+    return (
+        isinstance(kept, Format) and isinstance(given, Format) and kept.bits < min(32, given.bits - _CARRIES)
+    )
 
 
 def _written(coefficients: tuple[Fraction, ...]) -> str:

@@ -11,7 +11,9 @@ from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from bmc.certificates.ranges import lifting
 from bmc.certificates.ranges.certificate import Certificate
+from bmc.certificates.ranges.clocks import period
 from bmc.controller.firmware.explain import results
 from bmc.controller.firmware.explain.advice import drifts
 from bmc.controller.firmware.options import FirmwareOptions
@@ -81,10 +83,12 @@ class Safety:
         yield 1 / 15, partial(self._prove, False, False)
         if may_search:
             yield math.inf, self._by_states
-            yield math.inf, partial(self._search, WORK, DEEPEST)
+            yield math.inf, partial(self._search, WORK / 4, DEEPEST)
         yield 1 / 30, partial(self._unroll, 3)
+        yield 1 / 3, self._by_periods
         if may_search:
             yield 1 / 4, self._by_polytope
+            yield math.inf, partial(self._search, WORK, DEEPEST)
         yield 1 / 6, partial(self._prove, False, True)
         for exact in (False, True) if can_wrap else ():
             yield 1 / 6, partial(self._prove, True, exact)
@@ -102,6 +106,17 @@ class Safety:
         if found is not None and len(found) <= (self._options.bound or len(found)):
             self._best.offer([found], budget)
         return None
+
+    def _by_periods(self, budget: Budget) -> Result | None:
+        """For code in which a counter runs a filter at a lower rate, or clears it."""
+        claim = self._provers[False].claim
+        samples = period(claim.datapath)
+        if not 1 < samples <= lifting.MAX_NODES // (len(claim.datapath.nodes) + 1):
+            return None
+        prover = Prover(lifting.lifted(claim, samples))
+        if prover.by_ranges(budget) is None:
+            return None
+        return results.proved_by_periods(self._question, prover.best, samples)
 
     def _by_polytope(self, budget: Budget) -> Result | None:
         """For a loop in which clamps act, or a plant."""
