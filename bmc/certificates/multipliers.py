@@ -28,7 +28,7 @@ def kept_facets(
 ) -> set[int]:
     """Those that are shown to be kept. The box must lie within `sizes`, if the pieces depend on them."""
     box = bounding_box(domain.ranges, facets)
-    if len(box) <= domain.one or any(max(map(abs, box[i])) > size for i, size in enumerate(sizes or ())):
+    if len(box) <= domain.one or any(max(-box[i][0], box[i][1]) > size for i, size in enumerate(sizes or ())):
         return set()
     pieces = [piece for piece in domain.pieces() if piece.following is not None]
     low, high = (
@@ -74,7 +74,7 @@ def floats(forms: Sequence[Form], length: int) -> Any:
     rows = np.zeros((len(forms), length))
     for row, form in zip(rows, forms, strict=True):
         for place, weight in form.items():
-            if weight and not _TINY < abs(weight) < _HUGE:
+            if weight and not _TINY < max(weight, -weight) < _HUGE:
                 raise OverflowError
             row[place] = weight
     return rows

@@ -207,7 +207,7 @@ def _compare(findings: Findings, design: Design, budget: Budget) -> None:
     others = {name_of(other): other for other in alternatives(design)}
     findings.unfinished = dict.fromkeys(others, "all: the time ran out")
     budget.learnt(findings.result())
-    guesses = {
+    guesses: dict[Layout, int | None] = {
         each.layout: each.best.bits if each.best else None for each in own if each.layout is not Layout.SPREAD
     }
     search = partial(_alternative, findings.requirements, guesses)

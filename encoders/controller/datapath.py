@@ -263,7 +263,7 @@ class Datapath:
 
     @cached_property
     def types(self) -> dict[str, NumberType]:
-        return {entry.name: entry.type for part in (self.inputs, self.delays, self.nodes) for entry in part}  # type: ignore[attr-defined]
+        return {entry.name: entry.type for part in (self.inputs, self.delays, self.nodes) for entry in part}
 
     @cached_property
     def by_name(self) -> dict[str, Node]:

@@ -47,8 +47,9 @@ class Preset:
             return Arithmetic(whole, whole, wires=False, floating=FLOAT32, routine=self.routine)
         frac_bits, overflow = (15, Overflow.SATURATE) if self.numbers == "q15" else (31, Overflow.WRAP)
         formats = Format(1, frac_bits), Format(1 + post_shift, frac_bits - post_shift)
-        modes = Rounding.FLOOR, overflow, Accumulator.WIDE
-        return Arithmetic(*formats, *modes, wires=False, routine=self.routine)
+        return Arithmetic(
+            *formats, Rounding.FLOOR, overflow, Accumulator.WIDE, wires=False, routine=self.routine
+        )
 
 
 PRESETS = {

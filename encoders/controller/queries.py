@@ -91,7 +91,7 @@ def error_query(
     else:
         ideal = _Unrolling(datapath.ideal, theory, None)
         ideal.run(inputs)
-    size = sum(max(abs(entry.least), abs(entry.most)) for entry in datapath.inputs)
+    size = sum(max(-entry.least, entry.most) for entry in datapath.inputs)
     failures: list[Flag | bool] = []
     for k in at:
         for row, (name, unit) in enumerate(zip(datapath.outputs, datapath.output_scales, strict=True)):
@@ -156,7 +156,8 @@ class _Unrolling:
         until_fault: bool = False,
     ) -> None:
         self._datapath, self._theory = datapath, theory
-        self.domain = Terms(theory, ranges and ranges.spans, ranges and ranges.excess, assumed, until_fault)
+        spans, excess = (ranges.spans, ranges.excess) if ranges else (None, None)
+        self.domain = Terms(theory, spans, excess, assumed, until_fault)
         self.samples: list[dict[str, Any]] = []
         self.overflows: list[Flag | bool] = []
 

@@ -117,7 +117,7 @@ class Checker:
         self._relief: dict[str, Any] = {}
         self.forms: list[Weights] = []
         self.samples = ours, *ideals = self._passes([{}, {}])
-        self.boxes = {
+        self.boxes: dict[Hashable, Interval] = {
             s: box
             for each in self.samples
             for s, box in each.boxes.items()

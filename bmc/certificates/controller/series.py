@@ -49,7 +49,8 @@ class Series:
         self._middle, self.radius = ends.sum(axis=1) / 2, (ends[:, 1] - ends[:, 0]) / 2
         self._size, self._start = np.abs(ends).max(axis=1), np.array([_float(start[s]) for s in self.states])
         # A state that copies another needs no row: it is bounded by the same `root`, or by a first value.
-        self._roots, self._first, sources = np.zeros(len(self.states), int), np.abs(self._start), []
+        self._roots, self._first = np.zeros(len(self.states), int), np.abs(self._start)
+        sources: list[Any] = []
         for state, i in self.states.items():
             (parent, weight), *others = following[state].items() or [(None, 0)]
             if not others and weight == 1 and (j := self.states.get(parent, i)) < i:

@@ -121,10 +121,9 @@ class Analysis:
         for name in self.datapath.columns:
             if self.links.uses[name] and (onset := starts.get(name, math.inf)) < len(total):
                 with np.errstate(all="ignore"):
-                    tightening = self.links.ceilings(name, self.unbounded.ranges.spans[name], response, work)[
-                        1
-                    ]
-                if lags := len(np.trim_zeros(tightening.any(axis=(1, 2)), "b")):
+                    span = self.unbounded.ranges.spans[name]
+                    tightening = self.links.ceilings(name, span, response, work)[1]
+                if lags := int(np.nonzero(tightening)[0].max(initial=-1)) + 1:
                     self._linked[name] = max(lags, self._linked.get(name, 0))
                 total[int(onset) :] += tightening[: len(total) - int(onset)]
         return total.cumsum(axis=0)

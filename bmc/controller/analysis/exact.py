@@ -101,7 +101,7 @@ def _bounds(
         _integers(rows, states),
         _integers(following, symbols),
     )
-    ends = [
+    ends: list[dict[Hashable, Fraction]] = [
         {s: sign * Fraction(checker.boxes[s][0]) / 2 + Fraction(checker.boxes[s][1]) / 2 for s in symbols}
         for sign in (1, -1)
     ]

@@ -61,7 +61,7 @@ class OverflowThreshold:
         node = self.probe.node
         if isinstance(node.type, Float):
             return node.type.most - len(node.terms) * node.type.ulp(node.type.most)
-        limits = [self._storable[side]] if self.probe.is_total else []
+        limits: list[Fraction | int] = [self._storable[side]] if self.probe.is_total else []
         limits += [(node.register.most + 1, 1 - node.register.least)[side]] if node.register else []
         return Fraction((min(limits) - self._errors[side]) * self._store.gain)
 

@@ -115,9 +115,10 @@ def _finite(datapath: Datapath, sums: Sequence[PartialSum], samples: int) -> Res
     ours, split = rows[len(sums) :], len(outputs)
     ideal = [{key: weight for key, weight in row.items() if key[1] in inputs} for row in ours[split:]]
     errors = [
-        {key: a.get(key, 0) - b.get(key, 0) for key in a | b} for a, b in zip(ours, ideal, strict=False)
+        {key: Fraction(a.get(key, 0) - b.get(key, 0)) for key in a | b}
+        for a, b in zip(ours, ideal, strict=False)
     ]
-    length = max(lag for row in [*rows, {(1, ""): 0}] for lag, _ in row) + 1
+    length = max([1, *(lag for row in rows for lag, _ in row)]) + 1
     length = max(length, min(samples, MAX_ENTRIES // (len(rows) * (len(columns) + 1))))
 
     def response(chosen: Sequence[Taps]) -> Response:

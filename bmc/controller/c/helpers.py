@@ -9,7 +9,16 @@ from string import Template
 _WIDE_TYPE = """\
 /* Two's complement in 32-bit limbs, lowest first: some values need {bits} bits. */
 #define LIMBS {limbs}
-typedef struct {{ uint32_t limb[LIMBS]; }} wide_t;"""
+typedef struct {{ uint32_t limb[LIMBS]; }} wide_t;
+
+/* Unrolled, the limbs stay in registers. gcc does that only when asked. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && LIMBS <= 6 && !defined(__OPTIMIZE_SIZE__)
+#define UNROLLED _Pragma("GCC unroll 6")
+#define INLINED inline __attribute__((always_inline))
+#else
+#define UNROLLED
+#define INLINED inline
+#endif"""
 
 _STANDARD = {
     "round_floor": """\
@@ -51,53 +60,53 @@ static inline $T wrap$N($T a, int bits)
 }
 _WIDE = {
     "widened": """\
-static inline wide_t widened(int64_t a)
+static INLINED wide_t widened(int64_t a)
 {
     wide_t r;
-    for (int i = 0; i < LIMBS; i++)
+    UNROLLED for (int i = 0; i < LIMBS; i++)
         r.limb[i] = i < 2 ? (uint32_t)((uint64_t)a >> 32 * i) : a < 0 ? UINT32_MAX : 0;
     return r;
 }""",
     "narrowed": """\
-static inline int64_t narrowed(wide_t a)
+static INLINED int64_t narrowed(wide_t a)
 {
     const uint64_t low = (uint64_t)a.limb[1] << 32 | a.limb[0];
     return low >> 63 ? -1 - (int64_t)~low : (int64_t)low;
 }""",
     "power_of_two": """\
-static inline wide_t power_of_two(int bits)
+static INLINED wide_t power_of_two(int bits)
 {
     wide_t r = {{0}};
     r.limb[bits / 32] = (uint32_t)1 << bits % 32;
     return r;
 }""",
     "plus": """\
-static inline wide_t plus(wide_t a, wide_t b)
+static INLINED wide_t plus(wide_t a, wide_t b)
 {
     uint64_t carry = 0;
-    for (int i = 0; i < LIMBS; i++, carry >>= 32) {
+    UNROLLED for (int i = 0; i < LIMBS; i++, carry >>= 32) {
         carry += (uint64_t)a.limb[i] + b.limb[i];
         a.limb[i] = (uint32_t)carry;
     }
     return a;
 }""",
     "minus": """\
-static inline wide_t minus(wide_t a, wide_t b)
+static INLINED wide_t minus(wide_t a, wide_t b)
 {
     uint64_t carry = 1;
-    for (int i = 0; i < LIMBS; i++, carry >>= 32) {
+    UNROLLED for (int i = 0; i < LIMBS; i++, carry >>= 32) {
         carry += (uint64_t)a.limb[i] + (UINT32_MAX - b.limb[i]);
         a.limb[i] = (uint32_t)carry;
     }
     return a;
 }""",
     "times": """\
-static inline wide_t times(wide_t a, wide_t b)
+static INLINED wide_t times(wide_t a, wide_t b)
 {
     wide_t r = {{0}};
-    for (int i = 0; i < LIMBS; i++) {
+    UNROLLED for (int i = 0; i < LIMBS; i++) {
         uint64_t carry = 0;
-        for (int j = 0; i + j < LIMBS; j++, carry >>= 32) {
+        UNROLLED for (int j = 0; i + j < LIMBS; j++, carry >>= 32) {
             carry += (uint64_t)a.limb[i] * b.limb[j] + r.limb[i + j];
             r.limb[i + j] = (uint32_t)carry;
         }
@@ -105,15 +114,15 @@ static inline wide_t times(wide_t a, wide_t b)
     return r;
 }""",
     "is_less": """\
-static inline int is_less(wide_t a, wide_t b)
+static INLINED int is_less(wide_t a, wide_t b)
 {
     return (int)(minus(a, b).limb[LIMBS - 1] >> 31);
 }""",
     "round_floor_wide": """\
-static inline wide_t round_floor_wide(wide_t a, int bits)
+static INLINED wide_t round_floor_wide(wide_t a, int bits)
 {
     const uint32_t sign = a.limb[LIMBS - 1] >> 31 ? UINT32_MAX : 0;
-    for (int i = 0, from = bits / 32; i < LIMBS; i++, from++) {
+    UNROLLED for (int i = 0, from = bits / 32; i < LIMBS; i++, from++) {
         const uint64_t low = from < LIMBS ? a.limb[from] : sign;
         const uint64_t high = from + 1 < LIMBS ? a.limb[from + 1] : sign;
         a.limb[i] = (uint32_t)((high << 32 | low) >> bits % 32);
@@ -121,32 +130,32 @@ static inline wide_t round_floor_wide(wide_t a, int bits)
     return a;
 }""",
     "round_zero_wide": """\
-static inline wide_t round_zero_wide(wide_t a, int bits)
+static INLINED wide_t round_zero_wide(wide_t a, int bits)
 {
     const int negative = is_less(a, widened(0));
     return round_floor_wide(negative ? plus(a, minus(power_of_two(bits), widened(1))) : a, bits);
 }""",
     "round_nearest_wide": """\
-static inline wide_t round_nearest_wide(wide_t a, int bits)
+static INLINED wide_t round_nearest_wide(wide_t a, int bits)
 {
     const wide_t bias = minus(power_of_two(bits - 1), widened(is_less(a, widened(0))));
     return round_floor_wide(plus(a, bias), bits);
 }""",
     "round_convergent_wide": """\
-static inline wide_t round_convergent_wide(wide_t a, int bits)
+static INLINED wide_t round_convergent_wide(wide_t a, int bits)
 {
     const int even = round_floor_wide(a, bits).limb[0] % 2 == 0;
     return round_floor_wide(plus(a, minus(power_of_two(bits - 1), widened(even))), bits);
 }""",
     "wrap_wide": """\
-static inline wide_t wrap_wide(wide_t a, int bits)
+static INLINED wide_t wrap_wide(wide_t a, int bits)
 {
     const wide_t turns = round_floor_wide(plus(a, power_of_two(bits - 1)), bits);
     return minus(a, times(turns, power_of_two(bits)));
 }""",
     "exactly": """\
 /* x times 2^bits, which is an integer. An infinity or a NaN is 2^beyond in size. */
-static inline wide_t exactly(double x, int bits, int beyond)
+static INLINED wide_t exactly(double x, int bits, int beyond)
 {
     int exponent;
     if (!isfinite(x))

@@ -192,8 +192,8 @@ class Program:
             yield f"#define {macro}_FRAC_BITS {_parenthesized(*points)}"
         for name, layout in words.items():
             ends = c_comment(f"{layout}: words from {layout.least} to {layout.most}")
-            own = f"{macro}_{identifier(name).upper()}_FRAC_BITS"
-            yield f"#define {own} {_parenthesized(layout.frac_bits)} {ends}"
+            defined = f"{macro}_{identifier(name).upper()}_FRAC_BITS"
+            yield f"#define {defined} {_parenthesized(layout.frac_bits)} {ends}"
 
     def _declared_members(self) -> Iterator[str]:
         for delay in self.controller.delays:

@@ -233,7 +233,9 @@ class _Sizes(Intervals):
         if isinstance(self.node.type, Format) and all(
             isinstance(end, int) for span in values for end in span
         ):
-            size = sum(abs(w) * max(1, -span[0], span[1]) for w, span in zip(weights, values, strict=True))
+            size = sum(
+                max(w, -w) * max(1, -span[0], span[1]) for w, span in zip(weights, values, strict=True)
+            )
             self.note((0, size))
         return super().sum(weights, values)
 

@@ -87,7 +87,7 @@ class Extremes:
             [np.broadcast_to(x, shape)[parents, choices] for x in batch.following] for batch in batches
         ]
         self._history.append((parents, choices, inputs))
-        return points[chosen]
+        return np.asarray(points[chosen], float)
 
     def _inputs(self) -> list[Any]:
         """The corners of the inputs' box, and some points inside: near a corner, to vary the roundings."""
@@ -150,7 +150,7 @@ class Extremes:
         columns = [[np.broadcast_to(x, shape).ravel().astype(float) for x in state] for state in states]
         apart = [ideal - ours for ours, ideal in zip(columns[0], columns[-1], strict=True) if len(states) > 1]
         points = np.array([*columns[0], *apart]).reshape(-1, int(np.prod(shape))).T
-        return np.nan_to_num(points).clip(-1e100, 1e100)
+        return np.asarray(np.nan_to_num(points).clip(-1e100, 1e100), float)
 
     def _refit(self, points: Floats) -> bool:
         """Spreads the directions evenly over the cloud's shape. Says whether it has grown."""

@@ -40,7 +40,7 @@ def _tap(datapath: Datapath, name: str) -> tuple[str, int]:
     """Looks through a sum that only copies, as in direct form II."""
     origin, age = datapath.ages.get(name, (name, 0))
     plan = datapath.accumulations.get(origin)
-    return datapath.by_name[origin].operands[0] if plan and plan.gains == (1,) else origin, age
+    return datapath.by_name[origin].operands[0] if plan and list(plan.gains) == [1] else origin, age
 
 
 def _in_format(datapath: Datapath, node: Sum, entry: Input, used: list[int], sign: int) -> Iterator[int]:

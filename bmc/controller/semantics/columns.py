@@ -138,10 +138,11 @@ class _Columns(Domain[Signal]):
         return Signal(rounded.astype(float).view), ~np.isfinite(rounded)
 
     def clamp(self, value: Signal, low: Signal | None, high: Signal | None) -> Signal:
-        given = [each and self.resolved(each) for each in (value, low, high)]
+        given = [None if each is None else self.resolved(each) for each in (value, low, high)]
         scale = math.lcm(*(each.scale for each in given if each))
         kind = float if isinstance(self.node.type, Float) else object
-        x, floor, ceiling = (each and each.read().astype(kind) * (scale // each.scale) for each in given)
+        scaled: list[Any] = [each and each.read().astype(kind) * (scale // each.scale) for each in given]
+        x, floor, ceiling = scaled
         capped = x if ceiling is None else np.where(ceiling < x, ceiling, x)
         return Signal((capped if floor is None else np.where(x < floor, floor, capped)).view, scale)
 

@@ -119,7 +119,7 @@ class Requirements:
         if self._is_met(result):
             is_bound = name == error.NAME and "proved" in result.values
             return replace(trial, error=Fraction(result.values["proved"])) if is_bound else trial
-        trial = replace(trial, failing=name, reason=result.summary)
+        trial = replace(trial, failing=name, reason=". ".join([result.summary, *result.notes]))
         if name != overflow.NAME:
             return trial
         if result.verdict is Verdict.VIOLATED:

@@ -78,14 +78,14 @@ class Scaling:
             not requirements.model.missing_format,
         )
 
-    def revised(self, sizes: Sizes, trial: Trial) -> Sizes:
-        """After a trial: what it found, and more room for whatever may overflow."""
+    def revised(self, sizes: Sizes, trial: Trial, factor: float) -> Sizes:
+        """After a trial: what it found, and room for `factor` times the format of whatever may overflow."""
         found = {**sizes, **_by_owner(self.owners, trial.peaks, self.floors)} if trial.peaks else dict(sizes)
         arithmetic = trial.design.arithmetic
         formats = dict(arithmetic.formats)
         for signal in {self.owners[name] for name in trial.overflowing if name in self.owners}:
             top = 2.0 ** (formats.get(signal, arithmetic.signal).int_bits - 1)
-            found[signal] = max(found.get(signal, 0), 1.001 * top)
+            found[signal] = max(found.get(signal, 0), factor * top)
         return (
             {name: max(size, sizes.get(name, 0)) for name, size in found.items()}
             if trial.overflowing

@@ -16,6 +16,7 @@ from encoders.controller.presets import PRESETS, Preset, with_preset
 
 SHORTEST = 2
 _MOST_FITTINGS = 8
+_AMPLE_BITS = 32
 _FILLS = (0.95, 0.5)
 """Of a format, by what lies between a cascade's sections. The rest is room for rounding errors."""
 
@@ -50,7 +51,7 @@ class Sweep:
         return [bits for bits in self.lengths if bits < end and bits not in self.trials]
 
     def search(self, start: int, budget: Budget) -> Iterator[Trial]:
-        """Yields each trial that is the best so far."""
+        """Yields the trials that are news: each best so far, and failures until there is one."""
         yield from self.try_shorter(len(self.lengths), budget)
 
     def try_shorter(self, failures: int, budget: Budget) -> Iterator[Trial]:
@@ -98,8 +99,10 @@ class Words(Sweep):
     def search(self, start: int, budget: Budget) -> Iterator[Trial]:
         bits, stride = max(SHORTEST, start), 2
         while not (trial := self.tried(bits, budget)).passes:
-            if bits == MAX_WORD_BITS:
+            yield trial
+            if bits == MAX_WORD_BITS or (_runs_away(trial) and bits >= _AMPLE_BITS):
                 return
+            stride = _AMPLE_BITS // 2 if _runs_away(trial) else stride
             stride, lacking = 2 * stride, self._spare_bits(trial)
             bits = min(MAX_WORD_BITS, bits + (math.ceil(-lacking) if lacking and lacking < 0 else stride))
         yield (best := trial)
@@ -136,7 +139,10 @@ class Words(Sweep):
                 return trial, sizes
             if not trial.overflowing and (len(tried) > 1 or (self._spare_bits(trial) or 0) < -2):
                 break
-            sizes = self.scaling.revised(sizes, trial)
+            repeats = sum(set(each.overflowing) == set(trial.overflowing) for each in tried)
+            if _runs_away(trial) and repeats > 3:
+                break
+            sizes = self.scaling.revised(sizes, trial, 16.0 if _runs_away(trial) and repeats > 2 else 1.001)
         too_short = Trial(self.scaling.design, bits, failing=overflow.NAME)
         return min(reversed(tried), key=lambda each: bool(each.overflowing), default=too_short), sizes
 
@@ -146,6 +152,11 @@ class Words(Sweep):
         splits = (Format(int_bits, bits - int_bits) for int_bits in range(least, bits + 1))
         is_refuted = self.requirements.is_refuted
         return next((each for each in splits if not is_refuted(self.scaling.in_format(each), budget)), None)
+
+
+def _runs_away(trial: Trial) -> bool:
+    """Whether it may overflow, and no bound on the signal is known, as when an integral winds up."""
+    return bool(trial.overflowing) and not trial.peaks
 
 
 def sweeps(design: Design, requirements: Requirements, layouts: Sequence[Layout]) -> Iterator[Sweep]:

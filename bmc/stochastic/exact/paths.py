@@ -154,7 +154,9 @@ class Paths:
         for size in (chain.size // 64, chain.size // 8):
             if first <= size < near // 4:
                 kept = numbers < size
-                leaving = Transient(chain, moving & kept, time, self._budget).final(1.0 * ~kept, wanted)
+                leaving = Transient(chain, moving & kept, time, self._budget).final(
+                    (~kept).astype(float), wanted
+                )
                 if (chance := float(leaving.high[wanted].max())) < 1e-7:
                     yield kept, chance
         if near <= chain.size * 0.6:

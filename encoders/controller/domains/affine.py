@@ -124,7 +124,8 @@ class Affine(Domain[Form]):
         return self.symbol(either) if condition is None else yes if condition else no
 
     def clamp(self, value: Form, low: Form | None, high: Form | None) -> Form:
-        span, floor, ceiling = self.bound(value), low and self.bound(low), high and self.bound(high)
+        span = self.bound(value)
+        floor, ceiling = (None if end is None else self.bound(end) for end in (low, high))
         clamped = self._spans().clamp(span, floor, ceiling)
         if not all(is_bounded(each) for each in (span, floor, ceiling) if each):
             return self._plus(value, ANY, clamped)

@@ -158,7 +158,7 @@ class Pieces(Domain[Value]):
         return word, False
 
     def to_float(self, value: Value, layout: Float) -> tuple[Value, Flag]:
-        size = sum(abs(weight) * self._sizes.get(place, 1) for place, weight in value.form.items())
+        size = sum(max(weight, -weight) * self._sizes.get(place, 1) for place, weight in value.form.items())
         error = layout.ulp(2 * size) / 2 if size else 0
         return self._noisy(value.form, -error, error, False), False
 
@@ -222,7 +222,7 @@ class Pieces(Domain[Value]):
         holds, guards = self._holds(condition), self._piece.guards
         if holds and isinstance(self.node, Fault) and self.node.name in self._faults:
             # The piece must be empty: its last guard must fail wherever the others hold.
-            form = self._affine(-1, guards[-1], 0) if guards else {self.one: 1}
+            form: Form = self._affine(-1, guards[-1], 0) if guards else {self.one: 1}
             self._piece.demands.append(Demand(self.node.name, form, max(0, len(guards) - 1)))
             raise _Ends
         return Value((yes if holds else no).form, yes.whole and no.whole)

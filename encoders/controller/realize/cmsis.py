@@ -3,6 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
+from encoders.algebra.polynomials import product
 from encoders.controller import convert
 from encoders.controller.convert import ONE, ZERO
 from encoders.controller.datapath import Constant, Sum, Term
@@ -37,7 +38,7 @@ def pid_gains(function: TransferFunction, arithmetic: Arithmetic) -> list[Consta
     """Those for which Kp + Ki / (1 - z^-1) + Kd (1 - z^-1) is this function."""
     function = convert.normalized(function)
     if function.den == (ONE,):
-        function = TransferFunction(convert.product([function.num, (ONE, -ONE)]), (ONE, -ONE))
+        function = TransferFunction(product([function.num, (ONE, -ONE)]), (ONE, -ONE))
     if function.den != (ONE, -ONE) or len(function.num) > 3:
         raise Unrealizable(
             "this preset is for (b0 + b1 z^-1 + b2 z^-2) / (1 - z^-1): a PID whose derivative has no filter",

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -139,7 +139,7 @@ def _is_safe_over_the_reals(problem: Problem, graph: Datapath, seconds: float, b
     from encoders.controller.domains.reals import Reals
     from encoders.controller.step import step
 
-    reals, faults = Reals(until_fault=True), []
+    reals, faults = Reals(until_fault=True), list[Any]()
     state = tuple(map(reals.constant, graph.initial_state))
     for _ in range(problem.samples):
         inputs = [reals.variable(entry.name, entry.type) for entry in graph.inputs]

@@ -29,7 +29,8 @@ def decided(problem: Problem, budget: Budget, quickly: bool = False) -> Result:
         return _proved(_FITS, linear.certificate())
     summary = f"no overflow was found, but none is ruled out at {listed(linear.possible_faults)}"
     budget.learnt(Result(NAME, Verdict.UNKNOWN, Scope.BOUNDED, summary))
-    inquiry, reason = Inquiry(problem, best := Best(datapath, Faults()), budget), ""
+    inquiry = Inquiry(problem, best := Best(datapath, Faults()), budget)
+    reason: str | None = ""
     notes: list[str] = []
     if not inquiry.search():
         is_clear = not (problem.all_time or linearized(datapath, problem.samples, False).possible_faults)
