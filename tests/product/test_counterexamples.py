@@ -12,6 +12,11 @@ from tests.product.samples import CASES, EXAMPLES, ROOT
 
 SCHEMA = json.loads((ROOT / "bmc/schemas/counterexample.json").read_text())
 STORED = sorted((ROOT / "tests/stored").glob("*/*.json"))
+CERTIFICATES = sorted((ROOT / "tests/stored/certificates").glob("*/*.json"))
+
+
+def label(path):
+    return f"{path.parent.name}-{path.stem}"
 
 
 def saved(kind, folder):
@@ -31,14 +36,21 @@ def test_a_saved_file_fits_the_schema_and_reproduces(kind, tmp_path):
     assert [list(trace.steps) for trace in found.result.traces] == [list(t.steps) for t in result.traces]
 
 
-@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize("path", STORED, ids=label)
 def test_files_of_every_release_still_reproduce(path):
     """Never regenerate these: users hold files like them."""
     assert bmc.replay(path).reproduced
 
 
+@pytest.mark.parametrize("path", CERTIFICATES, ids=label)
+def test_certificates_of_every_release_are_still_confirmed(cli, path):
+    done = cli("replay", path)
+    assert done.status == 0 and "certified" in done.stdout
+
+
 def test_every_kind_has_a_stored_file():
-    assert {path.stem for path in STORED} >= CASES.keys()
+    assert {path.stem for path in STORED} >= {*CASES, "firmware"}
+    assert {path.stem for path in CERTIFICATES} >= {"controller", "firmware", "smv", "hardware", "hybrid"}
 
 
 def test_replay_needs_no_solver():
@@ -56,7 +68,7 @@ def forged(document, path):
     return path
 
 
-@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", STORED, ids=label)
 def test_any_edit_is_refused_but_a_new_layout_is_not(path, tmp_path):
     document = json.loads(path.read_text())
     (copy := tmp_path / "copy.json").write_text(json.dumps(document, indent=2), "utf-8-sig", newline="\r\n")
@@ -74,7 +86,7 @@ def places(node):
             yield from places(child)
 
 
-@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", STORED, ids=label)
 def test_a_damaged_file_is_refused_and_never_crashes(path, tmp_path):
     chance, refused = random.Random(0), 0
     for _ in range(25):
@@ -89,9 +101,9 @@ def test_a_damaged_file_is_refused_and_never_crashes(path, tmp_path):
     assert refused
 
 
-@pytest.mark.parametrize("kind", CASES)
-def test_a_run_cut_short_does_not_reproduce(kind, tmp_path):
-    document = json.loads(next(ROOT.glob(f"tests/stored/*/{kind}.json")).read_text())
+@pytest.mark.parametrize("path", STORED, ids=label)
+def test_a_run_cut_short_does_not_reproduce(path, tmp_path):
+    document = json.loads(path.read_text())
     for trace in document["result"]["traces"]:
         trace["steps"] = trace["steps"][:1]
     with pytest.raises(bmc.InputError, match=r"does not (reproduce|fit)"):
