@@ -5,6 +5,7 @@ import sys
 
 NAMES = (
     "controllers",
+    "clamps",
     "controller_files",
     "controller_code",
     "tuning",

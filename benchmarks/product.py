@@ -18,8 +18,6 @@ from bmc.options import flag_of
 EXAMPLE = Path(__file__).parents[1] / "examples" / "controller.m"
 BATCH = 1000
 REPEATS = 11
-BATCH_TIMEOUT = 2
-"""Some limits fall inside the bracket, and each of those may take all the time that it is given."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +123,7 @@ def batch(folder):
         path.write_text(models.controller(1 + k % 8, k, bits, limit=(0.1, 1e-3, 1e-5)[k % 3]))
 
     def row(name, files, *words):
-        run = bmc("check", *files, "--timeout", BATCH_TIMEOUT, *words)
+        run = bmc("check", *files, *words)
         verdicts[name] = [(r["model"], r["property"], r["verdict"], r["scope"]) for r in run.results]
         tally = Counter(verdict for _, _, verdict, _ in verdicts[name])
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(tally.items()))
@@ -148,5 +146,4 @@ def main():
         print_table("Start-up", columns, start_up(folder))
         columns = ["command", "usual input; tenfold", "s", "MB", "library s"]
         print_table("Every command", [*columns, *(f"tenfold {c}" for c in columns[2:])], commands(folder))
-        title = f"A batch of controllers, with --timeout {BATCH_TIMEOUT}"
-        print_table(title, ["batch", "s", "MB", "verdicts"], batch(folder))
+        print_table("A batch of controllers", ["batch", "s", "MB", "verdicts"], batch(folder))
