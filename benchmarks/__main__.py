@@ -3,23 +3,23 @@
 import importlib
 import sys
 
-NAMES = (
-    "controllers",
-    "clamps",
-    "controller_files",
-    "controller_code",
-    "tuning",
-    "firmware",
-    "smv",
-    "hyper",
-    "des",
-    "hybrid",
-    "stochastic",
-    "product",
-)
+MODULES = {
+    "controllers": "controller.checks",
+    "clamps": "controller.clamps",
+    "controller_files": "controller.files",
+    "controller_code": "controller.code",
+    "tuning": "controller.tuning",
+    "firmware": "controller.firmware",
+    "smv": "smv.nusmv",
+    "hyper": "hyper",
+    "des": "des",
+    "hybrid": "hybrid.commands",
+    "stochastic": "stochastic",
+    "product": "product",
+}
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(NAMES):
-        sys.exit(f"no benchmark is named {', '.join(sorted(unknown))}; choose from {', '.join(NAMES)}")
-    for name in sys.argv[1:] or NAMES:
-        importlib.import_module(f"benchmarks.{name}").main()
+    if unknown := set(sys.argv[1:]) - set(MODULES):
+        sys.exit(f"no benchmark is named {', '.join(sorted(unknown))}; choose from {', '.join(MODULES)}")
+    for name in sys.argv[1:] or MODULES:
+        importlib.import_module(f"benchmarks.{MODULES[name]}").main()

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.smv_families import fifo
-from benchmarks.smv_models import bridge, filter_lock, philosophers
+from benchmarks.smv.families import fifo
+from benchmarks.smv.models import bridge, filter_lock, philosophers
 from bmc.engines.bdd.checker import TOO_LARGE, Checker
 from bmc.engines.bdd.fixpoints.fair import Fairness, fair_hull
 from bmc.engines.bdd.fixpoints.saturation import Saturation

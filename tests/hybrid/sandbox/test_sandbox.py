@@ -11,7 +11,7 @@ from functools import cache
 
 import pytest
 
-from benchmarks.closed_loop import C_FLAGS, compiled_step, drive, initial_states
+from benchmarks.hybrid.closed_loop import C_FLAGS, compiled_step, drive, initial_states
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
 from bmc.hybrid import runtime

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import sandboxes
+from benchmarks.hybrid import sandboxes
 from benchmarks.measure import CORPUS, Measure, bmc, measure, print_table, read_table
 from bmc.engines.budget import Budget
 from bmc.engines.solvers.smt import Outcome
@@ -22,7 +22,7 @@ from encoders.hybrid.logic.formulas import atoms, guarded, negation
 from encoders.hybrid.logic.syntax import Formula
 from encoders.hybrid.logic.terms import subterms
 
-ROBOT = Path(__file__).parents[1] / "examples" / "hybrid" / "robot.kyx"
+ROBOT = Path(__file__).parents[2] / "examples" / "hybrid" / "robot.kyx"
 FOLDER = CORPUS / "modelplex"
 
 # The robot's model monitor, read and evaluated offline. RTAMT's verdicts, in floats, are not used.

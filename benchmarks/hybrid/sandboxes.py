@@ -10,7 +10,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import bmc
-from benchmarks.closed_loop import C_FLAGS, State, Tally, compiled_step, drive, initial_states, python_step
+from benchmarks.hybrid.closed_loop import (
+    C_FLAGS,
+    State,
+    Tally,
+    compiled_step,
+    drive,
+    initial_states,
+    python_step,
+)
 from benchmarks.measure import print_table
 from bmc.engines.budget import Budget
 from bmc.errors import InputError
@@ -28,7 +36,7 @@ from bmc.source import Inputs, Source
 from encoders.hybrid.logic.syntax import Assign, loops, statements
 from encoders.hybrid.modelplex.decision import moves
 
-EXAMPLES = Path(__file__).parents[1] / "examples" / "hybrid"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "hybrid"
 ARCHIVE = os.environ.get("BMC_KYX_ARCHIVE")
 """A checkout of LS-Lab/KeYmaeraX-projects."""
 

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.controller_code import equalizer
+from benchmarks.controller.code import equalizer
 from benchmarks.measure import CORPUS, bmc, print_table
 from benchmarks.product_models import dense_matrices
 

@@ -1,4 +1,4 @@
-"""Textbook families of SMV models, each with one size. They are compared with NuSMV in `benchmarks.smv`."""
+"""Textbook families of SMV models, each with one size. They are compared with NuSMV in `nusmv.py`."""
 
 from collections.abc import Iterable
 

@@ -1,6 +1,6 @@
 """How many proved entries of a folder of KeYmaera X archives `bmc` proves too.
 
-    python -m benchmarks.hybrid_archive FOLDER [--match RE] [--seconds 10] [--unannotated] [--mutants]
+    python -m benchmarks.hybrid.archive FOLDER [--match RE] [--seconds 10] [--unannotated] [--mutants]
 
 An entry counts if it has a tactic that is meant to succeed, and is neither a game nor an exercise. A file
 ending in `_v463` repeats another for an older KeYmaera X, and is left out. Each entry gets a process, which
@@ -28,7 +28,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.hybrid_mutants import mutants
+from benchmarks.hybrid.mutants import mutants
 from benchmarks.measure import print_table
 from bmc.engines.budget import Budget, OutOfTime
 from bmc.errors import InputError

@@ -1,4 +1,4 @@
-"""SMV models beside NuSMV, in CPU seconds of all processes: `python -m benchmarks.smv [tuning] [aside]`.
+"""SMV models beside NuSMV, in CPU seconds of all processes: `python -m benchmarks.smv.nusmv [tuning] [aside]`.
 
 NuSMV must be on PATH, and gets the better of its default and `-dynamic -coi -df`. bmc gets only a
 timeout that it never reaches, so that the limit on CPU time is what stops it, however busy the machine.
@@ -19,9 +19,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from benchmarks import smv_families as families
-from benchmarks import smv_models as models
 from benchmarks.measure import BMC, CORPUS, Measure, measure, measure_peer, print_table
+from benchmarks.smv import families, models
 
 SMV = CORPUS / "smv"
 EXAMPLES = Path(os.environ.get("NUSMV_EXAMPLES", SMV / "nusmv"))

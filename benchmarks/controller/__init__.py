@@ -1,0 +1,1 @@
+"""Measurements of controllers: scripts, tuning, emitted C and firmware."""

@@ -1,0 +1,1 @@
+"""Measurements of hybrid programs, their monitors and their sandboxes."""

@@ -1,0 +1,1 @@
+"""Measurements of SMV models beside NuSMV."""
