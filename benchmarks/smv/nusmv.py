@@ -1,4 +1,4 @@
-"""SMV models beside NuSMV, in CPU seconds of all processes: `python -m benchmarks.smv.nusmv [tuning] [aside]`.
+"""SMV models beside NuSMV, in CPU seconds: `python -m benchmarks.smv.nusmv [tuning] [aside]`.
 
 NuSMV must be on PATH, and gets the better of its default and `-dynamic -coi -df`. bmc gets only a
 timeout that it never reaches, so that the limit on CPU time is what stops it, however busy the machine.
