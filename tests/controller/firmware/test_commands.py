@@ -51,3 +51,8 @@ def test_the_design_is_compared_in_raw_units(scale, verdict):
     given = {"against": FOLDER / "smooth.m", "properties": ["quantization-error"], "limit": 20}
     (result,) = bmc.check(FOLDER / "smooth.c", settings=settings, **given).results
     assert result.verdict is verdict
+
+
+def test_the_range_of_a_double_is_shown_briefly(cli, tmp_path):
+    (tmp_path / "half.c").write_text("double step(double x) { return x / 2; }")
+    assert "x in [-1.797693e+308, 1.797693e+308]" in cli("check", "half.c").stdout

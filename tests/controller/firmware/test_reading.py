@@ -142,3 +142,30 @@ def test_buffers_of_samples_are_inputs_and_outputs():
     assert outputs(model, [[1, 2], [3, 4]]) == [[1, 6], [3, 10]]
     with pytest.raises(InputError, match="give --input both"):
         model_of("void step(int *both) { both[1] += both[0]++; }", settings={"both": "[0 0]"})
+
+
+def test_a_header_that_is_not_found_asks_for_its_folder(tmp_path):
+    (tmp_path / "Gain.h").write_text("")
+    with pytest.raises(InputError, match=r"'Gain.h' file not found; give its folder with -I$"):
+        compiled("#include <Gain.h>", str(tmp_path / "Gain.c"))
+
+
+LINKED = """static int16_t *reading, *drive, *memory;
+void init(int16_t *in, int16_t *out, int16_t *state) { reading = in; drive = out; memory = state; }
+void step(void) { *drive = 3 * *reading + memory[0] + memory[1]; memory[0] = *reading; }
+int16_t block(const int16_t *samples) { return 3 * samples[0]; }
+"""
+ROOM = {"in": "zeros(1,1)", "out": "zeros(1,1)", "state": "zeros(1,2)"}
+
+
+def test_zeros_that_the_step_only_reads_are_inputs_however_they_reach_it():
+    model, _ = model_of(LINKED, settings=ROOM)
+    assert list(model.graph.inputs) == ["in"] and outputs(model, [[1], [2]]) == [[3, 7]]
+    assert result_of(LINKED, settings=ROOM).verdict is Verdict.VIOLATED
+    single = result_of(LINKED, function="block", init=["none"], settings={"samples": "zeros(1,1)"})
+    assert single.verdict is Verdict.VIOLATED
+
+
+def test_a_range_for_a_step_with_no_input_is_refused():
+    with pytest.raises(InputError, match="input_range is given, but the step reads no input"):
+        model_of(LINKED, settings=ROOM | {"in": "5", "input_range": "[0 9]"})

@@ -157,8 +157,8 @@ class _Unit:
 
     def _failure(self, message: str) -> InputError:
         if found := _DIAGNOSTIC.search(message):
-            hint = "; give its folder with -I" if found[4].endswith("file not found") else ""
-            return InputError(found[4] + hint, os.path.normpath(found[1]), int(found[2]), int(found[3]))
+            cause = re.sub(r"(?<=file not found).*", "; give its folder with -I", found[4])
+            return InputError(cause, os.path.normpath(found[1]), int(found[2]), int(found[3]))
         return InputError(f"cannot be compiled: {message.strip()[:300]}", self._source.name)
 
     def _run(self, arguments: list[str], text: str = "") -> subprocess.CompletedProcess[str]:

@@ -48,7 +48,9 @@ def described(site: Site) -> str:
 
 
 def shown(value: Any) -> str:
-    if isinstance(value, int) or (isinstance(value, float) and not math.isfinite(value)):
+    """An integer in full, unless it is too large for any integer type, as the ends of a float's range are."""
+    is_word = isinstance(value, int) and abs(value) < 2**127
+    if is_word or (isinstance(value, float) and not math.isfinite(value)):
         return str(value)
     return brief(
         Fraction(value) if isinstance(value, float) else Fraction(value.numerator, value.denominator), 7

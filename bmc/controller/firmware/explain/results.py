@@ -127,7 +127,8 @@ def _ranges(question: Question, check: Check) -> list[str]:
                 if whole[1] < 2**64
                 else f"[{down(Fraction(span[0]), 4)}, {up(Fraction(span[1]), 4)}]"
             )
-            if span != whole:
+            # A float may be bounded only as far as finiteness needs, which tells the reader nothing.
+            if span != whole and max(map(abs, span)) < 2**64:
                 shown_as.setdefault((name.partition("[")[0], ends), []).append(name)
     parts = [
         f"{names[0] if len(names) == 1 else f'{base}[]'} in {ends}"

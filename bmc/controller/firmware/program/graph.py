@@ -3,6 +3,7 @@
 import math
 import random
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from fractions import Fraction
 
@@ -10,7 +11,7 @@ from bmc.controller.firmware.ir.debug import SourceType
 from bmc.controller.firmware.machine.floats import Builder
 from bmc.controller.firmware.machine.integers import term
 from bmc.controller.firmware.machine.signals import Hazard, Number, Signal, Site
-from bmc.controller.firmware.machine.values import Pointer
+from bmc.controller.firmware.machine.values import Block, Pointer
 from bmc.controller.firmware.program.sample import Interface, Sample
 from bmc.controller.firmware.program.settings import layout_of, within
 from bmc.controller.firmware.program.setup import Setup, Slot
@@ -86,6 +87,7 @@ class Graph:
                 names += [leaf.name for block, leaf in self.interface.inputs if block is value.block]
         for name in setup.options.inputs:
             names += [leaf.name for _, leaf in setup.slots(name, "--input") if "+" not in leaf.name] or [name]
+        names += [leaf.name for _, leaf in self.interface.inputs]
         if len(names := list(dict.fromkeys(names))) > MAX_INPUTS:
             raise setup.step.place.error(f"there are {len(names)} inputs, over the limit of {MAX_INPUTS}")
         return names
@@ -129,39 +131,47 @@ class Graph:
                 {slot: sample.signal(slot) for slot in self._buffers() if slot not in self.interface.inputs}
             )
             bare = [slot for slot in pointed if slot not in self.interface.inputs]
-            if not (sources := [slot for slot in bare if slot in sample.reads and slot not in sample.writes]):
+            if not (
+                sources := self._untouched([slot for slot in bare if slot in sample.reads], sample.writes)
+            ):
                 break
             self.interface.inputs += sources
             self._guessed += sources
 
     def _take_results(self, sample: Sample) -> None:
         """And one that it writes is an output, unless `--output` names others."""
-        results = [*self._bare(sample), *(slot for slot in self._buffers() if slot not in sample.reads)]
+        results = [*self._bare(sample), *self._untouched(self._buffers(), sample.reads)]
         for slot in results if not self.setup.options.outputs else ():
             if slot in sample.writes and slot not in self.interface.outputs:
                 self.interface.outputs.append(slot)
                 sample.outputs.append((slot[1], sample.number(slot)))
 
-    def _bare(self, sample: Sample) -> list[Slot]:
-        """The single numbers that the step's parameters point to, and that nothing has set."""
-        blocks = [
+    def _untouched(self, slots: list[Slot], accesses: Collection[Slot]) -> list[Slot]:
+        """An array that is no parameter of the step may be its state, so it counts only as a whole."""
+        touched = {block for block, _ in accesses}.difference(self._passed())
+        return [slot for slot in slots if slot not in accesses and slot[0] not in touched]
+
+    def _passed(self) -> list[Block]:
+        """What the step's parameters point to."""
+        return [
             value.block for value in self.setup.arguments[-1] if isinstance(value, Pointer) and value.block
         ]
-        slots = [(block, sample.machine.memory.leaves(block)[0]) for block in blocks if block.is_guess]
+
+    def _bare(self, sample: Sample) -> list[Slot]:
+        """The single numbers that the step's parameters point to, and that nothing has set."""
+        slots = [
+            (block, sample.machine.memory.leaves(block)[0]) for block in self._passed() if block.is_guess
+        ]
         return [slot for slot in slots if slot not in self.setup.written]
 
     def _buffers(self) -> list[Slot]:
-        """The elements of the arrays of zeros that `--set` gives to the step's parameters."""
+        """The elements of the arrays of zeros that `--set` makes, and that no init function fills."""
         setup, slots = self.setup, list[Slot]()
-        for value in setup.arguments[-1]:
-            if (
-                isinstance(value, Pointer)
-                and value.block in setup.arrays
-                and setup.arrays[value.block].is_number
-            ):
-                own = [slot for slot in setup.given if slot[0] is value.block]
-                if len(own) > 1 and all(setup.given[slot] == 0 and slot not in setup.written for slot in own):
-                    slots += own
+        for block in (block for block, element in setup.arrays.items() if element.is_number):
+            own = [slot for slot in setup.given if slot[0] is block]
+            is_room = block in setup.blank or (len(own) > 1 and block in self._passed())
+            if is_room and all(setup.given[slot] == 0 and slot not in setup.written for slot in own):
+                slots += own
         return slots
 
     def _datapath(self, reading: Reading) -> Datapath:
@@ -243,8 +253,13 @@ class Graph:
                         f"{leaf.name} is 0 unless {name} runs first: give --init {name}, or --init none"
                     )
         for block, _ in (slot for slot in self._buffers() if slot in sample.reads and not self.inputs):
+            if block in self._passed():
+                raise setup.step.place.error(
+                    f"there is no input: give --input {block.name} if it holds the samples"
+                )
+        if "input_range" in setup.settings.texts and not self.inputs:
             raise setup.step.place.error(
-                f"there is no input: give --input {block.name} if it holds the samples"
+                "input_range is given, but the step reads no input: name the variables that vary with --input"
             )
         for slot in self._bare(sample):
             if slot in self.slots.values() or (slot in self._guessed and slot in sample.writes):

@@ -36,6 +36,8 @@ class Setup:
         self.globals: dict[str, Block] = {}
         self.arrays: dict[Block, SourceType] = {}
         """Those that `--set` makes, with their types of element."""
+        self.blank: set[Block] = set()
+        """Those of them that are written as `zeros(...)`, which asks for room and states no value."""
         self.targets: dict[Pointer, str] = {}
         """The pointers that `--set` gives to the program's own variables, as it writes them."""
         self.given: dict[Slot, Value] = {}
@@ -176,6 +178,8 @@ class Setup:
         count //= len(each)
         block = self._machine.allocate(name, count * target.size, target if count == 1 else None)
         block.is_static, self.arrays[block] = True, target
+        if text.startswith("zeros"):
+            self.blank.add(block)
         block.leaves = {
             leaf.offset: leaf
             for index in range(count)
