@@ -96,6 +96,10 @@ def choose(workspace: Workspace, wanted: str | None, state_feedback: bool) -> tu
     ]
     parts = {name for names in (*named, *sure, *likely) for name in names}
     others = [*(names for names in objects if names[0] not in parts), *sure, *likely]
+    # `[a, b] = butter(...)` with `filter(a, b, x)` leaves no doubt, whatever the letters suggest.
+    filtered = workspace.usage.filtered.keys()
+    upside_down = {names[::-1] for names in filtered & workspace.usage.design_names.keys()} - filtered
+    others = [names for names in others if names not in upside_down]
     if named:
         others = [names for names in others if _is_rival(workspace, named[0], names, state_feedback)]
     returned = [names for names in (*named, *others) if names[0] in workspace.usage.returned]
