@@ -305,6 +305,7 @@ def _serve(pipe: Any, parents_end: Any) -> None:
     sys.set_int_max_str_digits(0)  # Exact values grow by some digits at every step.
     # Each BDD manager would reserve a gigabyte, and abort where the address space is capped (`ulimit -v`).
     os.environ.setdefault("OXIDD_STACK_SIZE", str(_STACK_BYTES // 4))
+    _limit_blas_threads()
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)  # Syntax trees and formulas are many small objects that live long.
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -331,6 +332,15 @@ def _serve(pipe: Any, parents_end: Any) -> None:
     except (EOFError, OSError):
         _kill_descendants(os.getpid())
     os._exit(0)
+
+
+def _limit_blas_threads() -> None:
+    """One thread, unless the user says otherwise: on a busy machine, more make small solves far slower."""
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        from threadpoolctl import threadpool_limits
+
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # For a library that is yet to be loaded.
+        threadpool_limits(1, "blas")
 
 
 def _work(pipe: Any, jobs: queue.SimpleQueue[bytes], cancelled: Callable[[], bool]) -> None:

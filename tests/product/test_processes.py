@@ -36,6 +36,26 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     assert (done.stdout, done.stderr) == ("1 [1, 1, 1] 1\n", "")
 
 
+def test_a_worker_has_one_blas_thread_and_the_caller_keeps_its_own(tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    script = """
+import numpy, threadpoolctl
+from bmc.processes.workers import run_alone
+
+def threads(*_):
+    return {library["num_threads"] for library in threadpoolctl.threadpool_info()}
+
+def with_scipy(*_):
+    import scipy.linalg
+    return threads()
+
+threadpoolctl.threadpool_limits(2)
+print(run_alone(with_scipy, None), threads())
+"""
+    done = run_script(script, tmp_path)
+    assert (done.stdout, done.stderr) == ("{1} {2}\n", "")
+
+
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if "```python\nimport" in page.read_text()]
 
 
