@@ -55,6 +55,7 @@ def fair_hull(machine: Machine, fairness: Fairness, states: Bdd, budget: Budget)
             # Dead ends go first: each costs one preimage here, and a whole search below.
             while states != (alive := machine.preimage(states, states & allowed, budget)):
                 states = alive
+                budget.progress("BDD fixpoint")
             if not fairness.justice and not fairness.compassion:
                 break
             for condition in fairness.justice:
