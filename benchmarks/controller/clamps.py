@@ -37,24 +37,30 @@ def values(result):
 
 
 def loops(folder):
+    """With a limit on each side of the bracket; then every default property, with the limit above it."""
+
+    def limited(limit, *words):
+        return bmc("check", path, "--set", f"response_limit=[-{limit} {limit}]", *words)
+
     for order in (1, 2, 3):
-        ratios, runs = [], []
+        ratios, alone, whole, decided = [], [], [], 0
         for seed in range(FIRST_SEED, FIRST_SEED + DESIGNS):
             (path := folder / "loop.m").write_text(loop(seed, order))
-            reached, proved = values(bmc("check", path, "--property", "response", "--out", folder).results[0])
+            reached, proved = values(bmc("check", path, "--property", "response").results[0])
             ratios.append(reached / proved)
-            limit = f"response_limit=[-{1.2 * reached} {1.2 * reached}]"
-            runs.append(bmc("check", path, "--set", limit, "--out", folder))
-        judged = [r for run in runs for r in run.results if r["property"] in ("overflow", "response")]
-        seconds = [run.cpu for run in runs]
+            above = min(1.1 * proved, 2 * reached)
+            for limit, verdict in ((0.9 * reached, "violated"), (above, "holds")):
+                alone.append(run := limited(limit, "--property", "response"))
+                decided += run.results[0]["verdict"] == verdict
+            whole.append(limited(above))
+        seconds = ([run.cpu for run in runs] for runs in (alone, whole))
         yield (
             order,
             statistics.median(ratios),
             min(ratios),
-            f"{sum(r['certified'] for r in judged)} of {len(judged)}",
-            statistics.median(seconds),
-            max(seconds),
-            round(max(run.megabytes for run in runs)),
+            f"{decided} of {len(alone)}",
+            *(summary(each) for each in seconds for summary in (statistics.median, max)),
+            round(max(run.megabytes for run in alone + whole)),
         )
 
 
@@ -70,10 +76,10 @@ def filters(folder):
                 f" realization = '{rng.choice(['DFI', 'TDFII'])}';"
                 f" accumulator = '{rng.choice(['wide', 'guarded'])}';"
             )
-            reached, proved = values(bmc("check", path, "--out", folder).results[0])
+            reached, proved = values(bmc("check", path).results[0])
             ratios.append(reached / proved)
             for limit, verdict in ((0.9 * reached, "violated"), (1.1 * proved, "holds")):
-                seconds.append((run := bmc("check", path, "--limit", limit, "--out", folder)).cpu)
+                seconds.append((run := bmc("check", path, "--limit", limit)).cpu)
                 decided += run.results[0]["verdict"] == verdict
         yield (
             order,
@@ -86,10 +92,10 @@ def filters(folder):
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        columns = ["reached/proved, median (target: 0.85)", "least", "overflow and response certified"]
+        columns = ["reached/proved, median (target: 0.85)", "least", "decided"]
         costs = ["CPU s, median", "most"]
         title = f"{DESIGNS} loops with a limited drive for each order of plant (target: 3 s, 500 MB)"
-        print_table(title, ["order", *columns, *costs, "MB"], loops(Path(name)))
+        print_table(title, ["order", *columns, *costs, "all defaults", "most", "MB"], loops(Path(name)))
         title = "Filters for all time, with the limit outside the bracket (target: 2 s)"
         print_table(title, ["order", "reached/proved, median", "decided", *costs], filters(Path(name)))
 

@@ -156,13 +156,25 @@ class Extremes:
         """Spreads the directions evenly over the cloud's shape. Says whether it has grown."""
         if not points.size:
             return False
-        before, after = ((each @ self._directions) for each in (self.cloud, points))
-        growth = (after.max(axis=0) - before.max(axis=0)) / (np.ptp(after, axis=0) + 1e-300)
+        before, (least, most, furthest) = (_extent(each, self._directions) for each in (self.cloud, points))
+        growth = (most - before[1]) / (most - least + 1e-300)
         size = points.shape[1]
         if growth.mean() > 5 * _PROGRESS:
             self._directions[:, 2 * size :] = np.linalg.inv(shape_of(points)).T @ self._unit
-        self.cloud = points[np.unique((points @ self._directions).argmax(axis=0))]
+            furthest = _extent(points, self._directions)[2]
+        self.cloud = points[np.unique(furthest)]
         return bool(growth.mean() > _PROGRESS / 2 or growth[: 2 * size].max() > _PROGRESS)
+
+
+def _extent(points: Floats, directions: Floats) -> tuple[Floats, Floats, Any]:
+    """For each direction, the least and the greatest value of a point, and which point has the greatest."""
+    parts = []
+    # The whole product would be far larger than the processor's cache.
+    for some in np.array_split(directions.T, 1 + len(points) * directions.shape[1] // 2**17):
+        values = some @ points.T
+        parts.append((values.min(axis=1), values.max(axis=1), values.argmax(axis=1)))
+    least, most, furthest = map(np.concatenate, zip(*parts, strict=True))
+    return least, most, furthest
 
 
 def shape_of(points: Floats) -> Floats:
