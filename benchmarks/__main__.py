@@ -5,6 +5,7 @@ import sys
 
 MODULES = {
     "controllers": "controller.checks",
+    "certificates": "controller.certificates",
     "clamps": "controller.clamps",
     "controller_files": "controller.files",
     "controller_code": "controller.code",
