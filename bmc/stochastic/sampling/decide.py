@@ -112,7 +112,7 @@ class _Decision:
             done = self._split(run, alpha, lambda found: found.reach <= share * found.estimate, budget)
         except OutOfTime:
             self.budget.check()
-            done = run.split is not None
+            done, run.splitting_ran_out = run.split is not None, True
         # Plain paths that reached the target far more often have found a way that the levels miss.
         least = binomial_interval(run.tally.satisfied, run.samples, 1e-9)[0]
         if not (done and run.interval and run.interval.high >= least):

@@ -16,6 +16,7 @@ from bmc.stochastic.semantics.formula import VERDICTS, Path, Threshold, is_neste
 from bmc.stochastic.semantics.system import CODES, Batch
 
 _APPROXIMATE = "The interval of splitting rests on a normal approximation, and is widened to allow for that."
+_RUSHED = "The event is rare, and splitting ran out of time. With --relative-error it has the whole timeout."
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Run:
     interval: Interval | None = None
     split: tuple[int, int, int] | None = None
     """If the interval is from splitting: its runs, its levels and its stretches of path."""
+    splitting_ran_out: bool = False
     examples: dict[bool, int] = field(default_factory=dict)
     """The number of a path with each outcome: the shortest of the first few, or else the first."""
 
@@ -166,7 +168,11 @@ class Findings:
         )
 
     def _caveats(self) -> list[str]:
-        return [*[_APPROXIMATE] * any(run.split for run in self.runs), *self._nested_notes()]
+        return [
+            *[_APPROXIMATE] * any(run.split for run in self.runs),
+            *[_RUSHED] * any(run.splitting_ran_out for run in self.runs),
+            *self._nested_notes(),
+        ]
 
     def _nested_notes(self) -> list[str]:
         if all(each.is_qualitative for each in self.sampler.nested):

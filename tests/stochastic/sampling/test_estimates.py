@@ -138,6 +138,14 @@ def test_a_rare_event_is_estimated_unasked_and_its_thresholds_decided(short_sear
     assert sample(QUEUES, "P=? [ F<=1 a=13 ]").values["low"] == "0"
 
 
+def test_splitting_that_runs_out_of_time_says_how_to_give_it_more(monkeypatch):
+    monkeypatch.setattr(decide, "_SECONDS_TO_SPLIT_UNASKED", 0)
+    result = sample(QUEUES, "P=? [ F<=4 a=12 ]")
+    assert_encloses(result, float(check(QUEUES, "P=? [ F<=4 a=12 ]").values["estimate"]))
+    assert any("--relative-error" in note for note in result.notes)
+    assert not any("--relative-error" in note for note in sample(QUEUES, "P=? [ F<=3 a=2 ]").notes)
+
+
 def test_plain_sampling_goes_on_where_splitting_finds_no_levels():
     assert_encloses(sample(COIN, "P=? [ F s=1 ]", settings={"q": 1e-6}, relative_error=0.9), 1e-6)
 
