@@ -61,7 +61,7 @@ def jobs(folder, scale):
     yield from each(what, conveyor, {}, "replay")
     yield what, Job("export", conveyor, {"index": 2})
     yield what, Job("states", conveyor, {"properties": ["EX s1.state = busy"]})
-    pipeline, spec = write("p.smv", models.pipeline(4 * scale)), write("p.hq", models.NONINTERFERENCE)
+    pipeline, spec = write("q.smv", models.pipeline(4 * scale)), write("q.hq", models.NONINTERFERENCE)
     yield from each(f"HyperLTL, {8 * scale} registers", pipeline, {"spec": spec})
     plant, options = write("p.fsm", models.plant(500 * scale)), {"fault": ["f"]}
     yield from each(f"automaton, {500 * scale:,} states", plant, options, "replay", "export")
@@ -70,8 +70,9 @@ def jobs(folder, scale):
     log = {"log": write("t.csv", models.tank_log(20_000 * scale))}
     yield f"hybrid, {20_000 * scale:,} rows", Job("monitor", write("one.kyx", models.tanks(1)), log)
     workshop = write("w.sm", models.workshop(4 * scale))
-    question = {"properties": [f"P=? [ F<=30 broken > {2 * scale} ]"]}
-    yield from each(f"CTMC, {4 * scale} machines", workshop, question, "replay")
+    what = f"CTMC, {4 * scale} machines"
+    yield what, Job("check", workshop, {"properties": ["P=? [ F<=30 broken > 2 ]"]})
+    yield what, replay(Job("check", workshop, {"properties": ["P<=0 [ F<=30 broken > 2 ]"]}))
 
 
 def timed(job, folder):
