@@ -10,10 +10,9 @@ stopped after 20 CPU seconds of all its processes together. bmc is run without A
 
 import random
 import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.measure import BMC, CORPUS, Measure, measure, measure_peer, print_table
+from benchmarks.measure import CORPUS, Measure, bmc, measure_peer, print_table
 
 YEARS = ("hwmcc08", "hwmcc11/single", "hwmcc20/aig-1.8")
 GATES = range(500, 15_001)
@@ -57,9 +56,7 @@ def pdr(path: Path) -> tuple[str, Measure]:
 
 
 def ours(path: Path, engine: str) -> tuple[str, Measure]:
-    with tempfile.TemporaryDirectory() as out:
-        words = ["check", path, "--engine", engine, "--timeout", 3600, "--json", "--out", out]
-        run = measure([*BMC, *words], limit=3600, cpu_limit=LIMIT)
+    run = bmc("check", path, "--engine", engine, "--timeout", 3600, limit=3600, cpu_limit=LIMIT)
     return "unknown" if run.status is None else run.results[0]["verdict"], run
 
 

@@ -36,6 +36,14 @@ class Measure:
     def results(self) -> list[dict[str, Any]]:
         return list(json.loads(self.output)["results"])
 
+    @property
+    def is_proof(self) -> bool:
+        """Whether the one property checked holds for all time."""
+        if self.status != 0:
+            return False
+        result = self.results[0]
+        return (result["verdict"], result["scope"]) == ("holds", "unbounded")
+
 
 def measure(
     command: Sequence[object], limit: float = 600, quiet: bool = False, cpu_limit: float | None = None
@@ -77,10 +85,10 @@ def measure_peer(command: Sequence[object], model: Path, cpu_limit: float) -> Me
     return run
 
 
-def bmc(*words: object, limit: float = 600) -> Measure:
-    """`bmc WORDS --json`, with its counterexamples saved out of the way."""
+def bmc(*words: object, command: Sequence[object] = BMC, **how: Any) -> Measure:
+    """`bmc WORDS --json`, with its counterexamples saved out of the way. `how` goes to `measure`."""
     with tempfile.TemporaryDirectory() as out:
-        return measure([*BMC, *words, "--json", "--out", out], limit)
+        return measure([*command, *words, "--json", "--out", out], **how)
 
 
 def read_table(path: Path) -> list[dict[str, str]]:

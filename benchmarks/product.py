@@ -61,7 +61,7 @@ def jobs(folder, scale):
     yield from each(what, conveyor, {}, "replay")
     yield what, Job("export", conveyor, {"index": 2})
     yield what, Job("states", conveyor, {"properties": ["EX s1.state = busy"]})
-    pipeline, spec = write("q.smv", models.pipeline(4 * scale)), write("q.hq", models.NONINTERFERENCE)
+    pipeline, spec = write("p.smv", models.pipeline(4 * scale)), write("p.hq", models.NONINTERFERENCE)
     yield from each(f"HyperLTL, {8 * scale} registers", pipeline, {"spec": spec})
     plant, options = write("p.fsm", models.plant(500 * scale)), {"fault": ["f"]}
     yield from each(f"automaton, {500 * scale:,} states", plant, options, "replay", "export")
@@ -75,10 +75,12 @@ def jobs(folder, scale):
     yield what, replay(Job("check", workshop, {"properties": ["P<=0 [ F<=30 broken > 2 ]"]}))
 
 
-def timed(job, folder):
+def timed(job):
     """Seconds for the whole command, its megabytes, and seconds for a second call of the library."""
-    out = [] if job.command == "replay" else ["--out", folder]
-    run = measure([*BMC, *job.words(), *out])
+    # Apart from the inputs, since an export can have the name of one.
+    with tempfile.TemporaryDirectory() as folder:
+        out = [] if job.command == "replay" else ["--out", folder]
+        run = measure([*BMC, *job.words(), *out])
     if run.status not in (0, 1):
         return f"status {run.status}", "", ""
     job.call()
@@ -90,7 +92,7 @@ def timed(job, folder):
 def commands(folder):
     for (usual, small), (tenfold, large) in zip(jobs(folder, 1), jobs(folder, 10), strict=True):
         what = f"{usual}; {tenfold.partition(', ')[2]}"
-        yield f"`{small.command}`", what, *timed(small, folder), *timed(large, folder)
+        yield f"`{small.command}`", what, *timed(small), *timed(large)
 
 
 def start_up(folder):

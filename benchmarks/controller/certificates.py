@@ -6,17 +6,12 @@ BMC_BASELINE names the `bmc` command of release 0.1.0, which certifies nothing.
 import os
 import shlex
 import statistics
-import tempfile
 
-from benchmarks.measure import CORPUS, bmc, measure, print_table, read_table
+from benchmarks.measure import CORPUS, bmc, print_table, read_table
 
 FOLDER = CORPUS / "controllers"
 TABLES = ("published", "published-bound-20", "state-space", "filters", "feedback", "structs", "shipped")
 BASELINE = os.environ.get("BMC_BASELINE")
-
-
-def is_proof(run):
-    return run.status == 0 and (run.results[0]["verdict"], run.results[0]["scope"]) == ("holds", "unbounded")
 
 
 def proofs(table):
@@ -24,15 +19,15 @@ def proofs(table):
     for row in read_table(FOLDER / f"{table}.tsv"):
         words = ["check", FOLDER / row["file"], *shlex.split(row["options"])]
         is_asked = row["expected"] != "violated" and {"overflow", "quantization-error"} & set(words)
-        if is_asked and is_proof(run := bmc(*words)):
+        if is_asked and (run := bmc(*words)).is_proof:
             yield words, run
 
 
-def rows(out):
+def rows():
     for table in TABLES:
         found, ratios = list(proofs(table)), []
         for words, run in found if BASELINE else ():
-            if is_proof(old := measure([BASELINE, *words, "--json", "--out", out], quiet=True)):
+            if (old := bmc(*words, command=[BASELINE], quiet=True)).is_proof:
                 ratios.append(run.cpu / old.cpu)
         certified = sum(run.results[0]["certified"] for _, run in found)
         costs = (statistics.median(ratios), max(ratios)) if ratios else ("", "")
@@ -44,8 +39,7 @@ def main():
         print(f"\nThe cost of certificates is skipped: no corpus at {CORPUS}.")
         return
     columns = ["table", "proofs", "certified", "also by 0.1.0", "times its CPU, median", "most"]
-    with tempfile.TemporaryDirectory() as out:
-        print_table("Certified proofs of error and overflow (target: 1.5 times)", columns, rows(out))
+    print_table("Certified proofs of error and overflow (target: 1.5 times)", columns, rows())
 
 
 if __name__ == "__main__":

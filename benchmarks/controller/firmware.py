@@ -82,10 +82,7 @@ def esbmc(path, options, scratch):
 
 def ours(row):
     run = bmc("check", FOLDER / row["file"], *shlex.split(row["options"]))
-    result = run.results[0]
-    verdict = (
-        "proved" if (result["verdict"], result["scope"]) == ("holds", "unbounded") else result["verdict"]
-    )
+    verdict = "proved" if run.is_proof else run.results[0]["verdict"]
     return run, verdict if verdict in ("proved", "violated") else None
 
 

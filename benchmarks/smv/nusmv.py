@@ -19,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from benchmarks.measure import BMC, CORPUS, Measure, measure, measure_peer, print_table
+from benchmarks.measure import CORPUS, Measure, bmc, measure_peer, print_table
 from benchmarks.smv import families, models
 
 SMV = CORPUS / "smv"
@@ -77,9 +77,9 @@ def nusmv(path: Path) -> Measure:
     return plain if plain.status == 0 and plain.cpu < best.cpu else best
 
 
-def ours(path: Path, out: Path) -> tuple[Measure, list[bool]]:
+def ours(path: Path) -> tuple[Measure, list[bool]]:
     """With the truth of each specification; none if any is undecided."""
-    run = measure([*BMC, "check", path, "--timeout", 600, "--json", "--out", out], cpu_limit=LIMIT)
+    run = bmc("check", path, "--timeout", 600, cpu_limit=LIMIT)
     results = [] if run.status is None else run.results
     results = [result for result in results if result["property"] not in ("consistency", "deadlock")]
     if not results or any(result["verdict"] == "unknown" for result in results):
@@ -97,7 +97,7 @@ def rows(half: Sequence[Model], folder: Path) -> Iterator[Sequence[object]]:
             path.write_text(model[0](model[1]))
         if not path.is_file():
             continue
-        (run, truths), peer = ours(path, folder), nusmv(path)
+        (run, truths), peer = ours(path), nusmv(path)
         theirs = [word == "true" for word in re.findall(r" is (true|false)$", peer.output, re.MULTILINE)]
         differs = truths and peer.status == 0 and sorted(truths) != sorted(theirs)
         ratios.append(peer.cpu / run.cpu)
