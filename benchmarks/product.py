@@ -71,7 +71,7 @@ def jobs(folder, scale):
     yield f"hybrid, {20_000 * scale:,} rows", Job("monitor", write("one.kyx", models.tanks(1)), log)
     workshop = write("w.sm", models.workshop(4 * scale))
     what = f"CTMC, {4 * scale} machines"
-    yield what, Job("check", workshop, {"properties": ["P=? [ F<=30 broken > 2 ]"]})
+    yield what, Job("check", workshop, {"properties": [f"P=? [ F<=30 broken > {2 * scale} ]"]})
     yield what, replay(Job("check", workshop, {"properties": ["P<=0 [ F<=30 broken > 2 ]"]}))
 
 
